@@ -1,0 +1,50 @@
+// Package corpus finds the public test files, which live beside the repository in ../shared/corpus.
+package corpus
+
+import (
+	"os"
+	"path/filepath"
+	"runtime"
+	"testing"
+
+	"evalboard/app/eval"
+)
+
+// Path returns a path in the corpus. Without the corpus the test skips, or fails in CI.
+func Path(t testing.TB, elem ...string) string {
+	t.Helper()
+	_, file, _, _ := runtime.Caller(0)
+	root := filepath.Join(filepath.Dir(file), "../../../../shared/corpus")
+	if _, err := os.Stat(root); err != nil {
+		Missing(t, "the test corpus at "+root)
+	}
+	return filepath.Join(append([]string{root}, elem...)...)
+}
+
+// Missing skips a test that lacks something, except in CI, where nothing may be missing.
+func Missing(t testing.TB, what string) {
+	t.Helper()
+	if os.Getenv("CI") != "" {
+		t.Fatalf("CI needs %s", what)
+	}
+	t.Skipf("skipped without %s", what)
+}
+
+// Read returns a file of the corpus.
+func Read(t testing.TB, elem ...string) []byte {
+	t.Helper()
+	data, err := os.ReadFile(Path(t, elem...))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return data
+}
+
+// JSON decodes a file of the corpus.
+func JSON[T any](t testing.TB, elem ...string) (v T) {
+	t.Helper()
+	if err := eval.Unmarshal(Read(t, elem...), &v); err != nil {
+		t.Fatal(err)
+	}
+	return v
+}

@@ -1,0 +1,201 @@
+package eval
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"reflect"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// JSON is a user's JSON value, kept as written: its keys are never re-cased.
+type JSON = jsontext.Value
+
+// Lenient are the options for all JSON that we read: field names match in any
+// casing, with or without underscores.
+var Lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true),
+	json.MatchCaseInsensitiveNames(true), json.Deterministic(true))
+
+// Marshal encodes one of our own values. These always encode, so a failure is a bug and panics.
+func Marshal(v any) JSON {
+	b, err := json.Marshal(v, Lenient)
+	if err != nil {
+		panic(fmt.Errorf("encode %T: %w", v, err))
+	}
+	return b
+}
+
+// Indent lays a JSON value out for reading.
+func Indent(v JSON) string {
+	out := v.Clone()
+	if out.Indent(jsontext.WithIndent("  ")) != nil {
+		return string(v)
+	}
+	return string(out)
+}
+
+// Unmarshal decodes JSON from a user. Its errors name the field or line at fault.
+func Unmarshal(data []byte, v any, opts ...json.Options) error {
+	data, err := CleanJSON(data)
+	if err != nil {
+		return err
+	}
+	return ExplainJSON(data, json.Unmarshal(data, v, append(opts, Lenient)...))
+}
+
+// HasNUL reports whether JSON text spells a NUL character.
+func HasNUL(data []byte) bool { return nulEscape(data, 0) >= 0 }
+
+// nulEscape finds the next \u0000 whose backslash is not itself escaped.
+func nulEscape(data []byte, from int) int {
+	for {
+		i := bytes.Index(data[from:], []byte(`u0000`))
+		if i < 0 {
+			return -1
+		}
+		i += from
+		if slashes := i - len(bytes.TrimRight(data[:i], `\`)); slashes%2 == 1 {
+			return i - 1
+		}
+		from = i + 1
+	}
+}
+
+// CleanJSON is Clean for JSON text. It also enforces MaxJSONDepth.
+func CleanJSON(data []byte) ([]byte, error) {
+	if i := nulEscape(data, 0); i >= 0 {
+		data = bytes.Clone(data)
+		for ; i >= 0; i = nulEscape(data, i) {
+			copy(data[i:], `\ufffd`)
+		}
+	}
+	depth := 0
+	for i := 0; i < len(data); i++ {
+		switch data[i] {
+		case '"':
+			for i++; i < len(data) && data[i] != '"'; i++ {
+				if data[i] == '\\' {
+					i++
+				}
+			}
+		case '{', '[':
+			if depth++; depth > MaxJSONDepth {
+				return nil, ErrTooDeep
+			}
+		case '}', ']':
+			depth--
+		}
+	}
+	return data, nil
+}
+
+// ErrTooDeep refuses JSON nested past MaxJSONDepth.
+var ErrTooDeep = Errorf(Malformed, "the JSON is nested more than %d levels deep", MaxJSONDepth)
+
+// ExplainJSON rewords a decoding error of data for the person who wrote it.
+func ExplainJSON(data []byte, err error) error {
+	if err == nil {
+		return nil
+	}
+	if e, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		if len(bytes.TrimSpace(data)) == 0 {
+			return Errorf(Malformed, "it is empty; expected JSON")
+		}
+		if errors.Is(err, io.ErrUnexpectedEOF) {
+			return Errorf(Malformed, "the JSON is cut off before its end")
+		}
+		line := 1 + bytes.Count(data[:min(int(e.ByteOffset), len(data))], []byte("\n"))
+		return Errorf(Malformed, "not valid JSON: line %d: %v", line, e.Err)
+	}
+	e, ok := errors.AsType[*json.SemanticError](err)
+	if !ok {
+		return err
+	}
+	field := fieldPath(e.JSONPointer)
+	switch {
+	case CodeOf(e.Err) != Internal:
+		return Within(field, e.Err)
+	case errors.Is(e.Err, json.ErrUnknownName):
+		return FieldErrorf(field, "is not a known field")
+	case field == "":
+		return Errorf(Invalid, "the JSON must be %s", describe(e.GoType))
+	}
+	return FieldErrorf(field, "must be %s", describe(e.GoType))
+}
+
+func fieldPath(p jsontext.Pointer) string {
+	var b strings.Builder
+	for token := range p.Tokens() {
+		if _, err := strconv.Atoi(token); err == nil {
+			b.WriteString("[" + token + "]")
+		} else {
+			b.WriteString("." + token)
+		}
+	}
+	return strings.TrimPrefix(b.String(), ".")
+}
+
+func describe(t reflect.Type) string {
+	switch {
+	case t == nil:
+		return "another kind of value"
+	case t.String() == "time.Time":
+		return "a time such as 2026-06-02T14:00:00Z"
+	}
+	switch t.Kind() {
+	case reflect.String:
+		return "a string"
+	case reflect.Bool:
+		return "true or false"
+	case reflect.Int, reflect.Int32, reflect.Int64:
+		return "a whole number"
+	case reflect.Float64:
+		return "a number"
+	case reflect.Slice:
+		return "a list"
+	default:
+		return "an object"
+	}
+}
+
+// Text returns a JSON string's content, or any other value as compact JSON. Null is "".
+func Text(v JSON) string {
+	switch v.Kind() {
+	case 0, 'n':
+		return ""
+	case '"':
+		b, _ := jsontext.AppendUnquote(nil, bytes.TrimSpace(v))
+		return Clean(string(b))
+	}
+	out := v.Clone()
+	_ = out.Compact() // on failure the text stays as it came
+	return string(out)
+}
+
+// Value reads text that may hold JSON, however many times it was encoded.
+// Text that is not JSON becomes a JSON string; empty text is nil.
+func Value(text string) JSON {
+	if text == "" {
+		return nil
+	}
+	v, err := CleanJSON([]byte(Clean(text)))
+	if err != nil || !JSON(v).IsValid(Lenient) {
+		return Marshal(Clean(text))
+	}
+	out := JSON(v)
+	_ = out.Compact() // valid, as just checked
+	if out.Kind() == '"' {
+		if inner := Value(Text(out)); strings.ContainsRune(`{["`, rune(inner.Kind())) {
+			return inner
+		}
+	}
+	return out
+}
+
+// IsNull reports whether v is absent or null.
+func IsNull(v JSON) bool { return v.Kind() == 0 || v.Kind() == 'n' }

@@ -1,0 +1,272 @@
+package eval
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+// RunStatus says whether an evaluation ran, not whether it passed.
+type RunStatus string
+
+// The states of a run.
+const (
+	RunQueued    RunStatus = "queued"
+	RunRunning   RunStatus = "running"
+	RunSucceeded RunStatus = "succeeded"
+	RunFailed    RunStatus = "failed"
+	RunCancelled RunStatus = "cancelled"
+)
+
+// RunStatuses lists every state.
+var RunStatuses = []RunStatus{RunQueued, RunRunning, RunSucceeded, RunFailed, RunCancelled}
+
+// Active reports whether work on the run is still to come.
+func (s RunStatus) Active() bool { return s == RunQueued || s == RunRunning }
+
+// Source is the door that a run came in by.
+type Source string
+
+// The doors.
+const (
+	FromUpload   Source = "upload"
+	FromLive     Source = "live"
+	FromQueue    Source = "queued"
+	FromRecord   Source = "recorded"
+	FromReport   Source = "report"
+	FromSchedule Source = "schedule"
+	FromImport   Source = "import"
+	FromReplay   Source = "replay"
+)
+
+// Run is one evaluation, whichever door it came in by. Its JSON is the export format.
+type Run struct {
+	// Key is the run's creation time in microseconds, which never repeats.
+	Key        int64             `json:"-"`
+	OrgID      string            `json:"-"`
+	ID         string            `json:"id"`
+	Source     Source            `json:"source"`
+	Status     RunStatus         `json:"status"`
+	Name       string            `json:"name,omitempty"`
+	Dataset    DatasetRef        `json:"dataset,omitzero"`
+	Labels     map[string]string `json:"labels,omitempty"`
+	StartedAt  time.Time         `json:"startedAt"`
+	FinishedAt *time.Time        `json:"finishedAt,omitzero"`
+	CostUSD    *float64          `json:"costUsd,omitzero"`
+	// Untracked keeps the run out of its agents' series.
+	Untracked bool `json:"untracked,omitzero"`
+	Sample    bool `json:"sample,omitzero"`
+	// KeepUntil forbids deleting the run before then.
+	KeepUntil *time.Time `json:"keepUntil,omitzero"`
+	ReplayOf  string     `json:"replayOf,omitempty"`
+	// Digest fingerprints what the sender sent, to tell a resend from a clash of ids.
+	Digest []byte  `json:"digest,omitempty"`
+	Info   RunInfo `json:"info,omitzero"`
+	// Parts has one entry per agent, and at least one.
+	Parts []Part `json:"parts"`
+
+	// Lists leave these out.
+	Results []Result `json:"results"`
+	Items   []Item   `json:"items,omitempty"`
+	EvalSet *EvalSet `json:"evalSet,omitzero"`
+}
+
+// RunInfo is what describes a run and is never searched.
+type RunInfo struct {
+	Request        string          `json:"request,omitempty"`
+	Graders        []GraderSpec    `json:"graders,omitempty"`
+	Errors         []string        `json:"errors,omitempty"`
+	Warnings       []string        `json:"warnings,omitempty"`
+	UncoveredCases []string        `json:"uncoveredCases,omitempty"`
+	Files          []string        `json:"files,omitempty"`
+	TraceCount     int             `json:"traceCount,omitzero"`
+	Performance    *RunPerformance `json:"performance,omitzero"`
+	RetainTrace    bool            `json:"retainTrace,omitzero"`
+	// Spec is a queued run's request, without its trace, eval set and secrets.
+	Spec    JSON `json:"spec,omitzero"`
+	Attempt int  `json:"attempt,omitzero"`
+	// Team and ScheduleID name the target and schedule of a run that calls an agent.
+	Team       string `json:"team,omitempty"`
+	ScheduleID string `json:"scheduleId,omitempty"`
+	// Quiet marks history brought in after the fact, which raises no alerts.
+	Quiet bool `json:"quiet,omitzero"`
+}
+
+// Part is one agent's share of a run: a dashboard row and a series point.
+// All but Agent is derived by Run.Settle.
+type Part struct {
+	Agent   AgentRef      `json:"agent"`
+	Graders []GraderTally `json:"-"`
+	Verdict Status        `json:"-"`
+	// Tracked parts count in trends; those with a score are their agent's series.
+	Tracked      bool     `json:"-"`
+	AwaitsReview bool     `json:"-"`
+	LatencyMS    *float64 `json:"-"`
+}
+
+// Tally counts the part's results.
+func (p *Part) Tally() (t Tally) {
+	for _, g := range p.Graders {
+		t.Add(g.Tally)
+	}
+	return t
+}
+
+// InSeries reports whether the part is a point of its agent's series.
+func (p *Part) InSeries() bool { return p.Tracked && (p.Verdict == Passed || p.Verdict == Failed) }
+
+// CreatedAt is when the run was stored.
+func (r *Run) CreatedAt() time.Time { return time.UnixMicro(r.Key).UTC() }
+
+// ElapsedMS is how long the run took, or nil while it runs or when the sender did not say.
+func (r *Run) ElapsedMS() *float64 {
+	if r.FinishedAt == nil {
+		return nil
+	}
+	return new(float64(r.FinishedAt.Sub(r.StartedAt).Microseconds()) / 1000)
+}
+
+// Title is what lists call the run.
+func (r *Run) Title() string { return cmp.Or(r.Name, r.Dataset.Name, r.ID) }
+
+// GraderTallies counts the run's results by grader, over all its agents.
+func (r *Run) GraderTallies() []GraderTally {
+	if len(r.Parts) == 1 {
+		return r.Parts[0].Graders
+	}
+	var all graderTallies
+	for _, p := range r.Parts {
+		for _, g := range p.Graders {
+			all.of(g.Grader).Add(g.Tally)
+		}
+	}
+	return all.list
+}
+
+// Tally counts all the run's results.
+func (r *Run) Tally() (t Tally) {
+	for i := range r.Parts {
+		t.Add(r.Parts[i].Tally())
+	}
+	return t
+}
+
+// Verdict is the outcome of the whole run.
+func (r *Run) Verdict() Status { return r.verdictOf(r.Tally()) }
+
+func (r *Run) verdictOf(t Tally) Status {
+	switch {
+	case r.Status.Active():
+		return Pending
+	case r.Status == RunCancelled:
+		return Skipped
+	case r.Status == RunFailed && t.Total() == 0:
+		return Errored
+	}
+	return t.Verdict()
+}
+
+// AgentNames returns the sorted names of the run's agents.
+func (r *Run) AgentNames() []string {
+	names := make([]string, 0, len(r.Parts))
+	for _, p := range r.Parts {
+		if name := cmp.Or(p.Agent.Name, p.Agent.ID); name != "" {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// Models names the models that the run used, from its traces or else its model label.
+func (r *Run) Models() []string {
+	if p := r.Info.Performance; p != nil && len(p.Models) > 0 {
+		return p.Models
+	}
+	if model := r.Labels["model"]; model != "" {
+		return []string{model}
+	}
+	return nil
+}
+
+// Grader returns the spec behind the results of that name.
+func (r *Run) Grader(name string) (GraderSpec, bool) {
+	i := slices.IndexFunc(r.Info.Graders, func(g GraderSpec) bool { return g.Label() == name })
+	if i < 0 {
+		return GraderSpec{ID: name}, false
+	}
+	return r.Info.Graders[i], true
+}
+
+// HasTranscript reports whether any of the run's items can be graded again.
+func (r *Run) HasTranscript() bool {
+	return slices.ContainsFunc(r.Items, func(it Item) bool { return it.HasTranscript() })
+}
+
+// Finish ends the run at the given time: failed if it met errors, else succeeded.
+func (r *Run) Finish(at time.Time) {
+	r.Status = RunSucceeded
+	if len(r.Info.Errors) > 0 {
+		r.Status = RunFailed
+	}
+	// A recorded run's duration is its agent's, not that of our grading.
+	if r.FinishedAt == nil && r.Source != FromRecord {
+		r.FinishedAt = &at
+	}
+}
+
+// Settle derives the parts from the results. It is the one place where scores,
+// verdicts and series membership are decided.
+func (r *Run) Settle() {
+	if len(r.Parts) == 0 {
+		r.Parts = []Part{{}}
+	}
+	graders := make([]graderTallies, len(r.Parts))
+	latencies := make([]Tally, len(r.Parts))
+	for i := range r.Parts {
+		r.Parts[i] = Part{Agent: r.Parts[i].Agent}
+	}
+	for i := range r.Results {
+		res := &r.Results[i]
+		res.Seq = i
+		if res.AwaitsPerson() {
+			r.Parts[res.Part].AwaitsReview = true
+		}
+		if res.Counts() {
+			graders[res.Part].of(res.Grader).Count(res.Status, res.Score)
+		}
+	}
+	for _, it := range r.Items {
+		if it.Performance != nil && !it.Reference {
+			latencies[it.Part].Count(Passed, &it.Performance.Latency.Overall.Median)
+		}
+	}
+	for i := range r.Parts {
+		p := &r.Parts[i]
+		p.Graders = graders[i].list
+		p.Verdict = r.verdictOf(p.Tally())
+		p.Tracked = !r.Untracked && r.ReplayOf == "" && p.Agent.Config.Tracks(r.Labels["branch"])
+		p.LatencyMS = cmp.Or(latencies[i].Score(), r.ElapsedMS())
+	}
+}
+
+// CheckLabels enforces the limits on a run's labels.
+func CheckLabels(labels map[string]string) error {
+	if len(labels) > MaxLabels {
+		return FieldErrorf("labels", "has %d labels; the limit is %d", len(labels), MaxLabels)
+	}
+	for key, value := range labels {
+		if err := cmp.Or(RequireName("labels", key), CheckName("labels."+key, value)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// CheckResultCount enforces MaxResultsPerRun.
+func CheckResultCount(n int) error {
+	if n > MaxResultsPerRun {
+		return Errorf(Invalid, "the run would have %d results; the limit is %d", n, MaxResultsPerRun)
+	}
+	return nil
+}

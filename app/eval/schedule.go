@@ -1,0 +1,102 @@
+package eval
+
+import "time"
+
+// Team says how a team's agent is called, and which graders score its answers.
+type Team struct {
+	OrgID   string       `json:"orgId"`
+	Name    string       `json:"name"`
+	Target  *Target      `json:"target"`
+	Graders []GraderSpec `json:"graders"`
+	// Credential is sealed, and bound to the org and the target's origin.
+	Credential []byte `json:"-"`
+}
+
+// Target is an agent's endpoint.
+type Target struct {
+	Kind  string `json:"kind" doc:"http or openai"`
+	URL   string `json:"url"`
+	Model string `json:"model,omitempty" doc:"For kind openai"`
+	// System is the system prompt of an openai target.
+	System        string `json:"system,omitempty"`
+	HasCredential bool   `json:"hasCredential,omitzero"`
+}
+
+// Schedule runs an eval against a team's target at an interval.
+type Schedule struct {
+	ID            string    `json:"id"`
+	OrgID         string    `json:"org_id"`
+	Name          string    `json:"name"`
+	Team          string    `json:"team"`
+	Request       string    `json:"request"`
+	DatasetID     string    `json:"dataset_id"`
+	Trials        int       `json:"trials"`
+	IntervalHours float64   `json:"interval_hours"`
+	NextRunAt     time.Time `json:"next_run_at"`
+	Enabled       bool      `json:"enabled"`
+	CreatedAt     time.Time `json:"created_at"`
+	LastEvalID    *string   `json:"last_eval_id"`
+	// Problem says why the last run errored or could not start.
+	Problem string `json:"problem,omitempty"`
+	Sample  bool   `json:"sample,omitzero"`
+
+	// State is active, running, paused, failing or needs_target.
+	State     string     `json:"state"`
+	LastRunAt *time.Time `json:"last_run_at"`
+}
+
+// Interval is the time between runs.
+func (s *Schedule) Interval() time.Duration {
+	return time.Duration(s.IntervalHours * float64(time.Hour)).Round(time.Microsecond)
+}
+
+// EventKind is something that a channel can be told about.
+type EventKind string
+
+// The events.
+const (
+	EventDrop            EventKind = "drop"
+	EventRecovery        EventKind = "recovery"
+	EventScheduleFailing EventKind = "schedule_failing"
+	EventFixedRule       EventKind = "fixed_rule"
+	EventTest            EventKind = "test"
+)
+
+// Channel is a webhook that receives alerts.
+type Channel struct {
+	ID    string `json:"id"`
+	OrgID string `json:"orgId"`
+	Name  string `json:"name"`
+	Kind  string `json:"kind"`
+	// Origin is the part of the URL that may be shown; the path of a Slack URL is a secret.
+	Origin string `json:"origin"`
+	// Team and AgentID narrow the channel; empty means the whole org.
+	Team    string      `json:"team"`
+	AgentID string      `json:"agentCardId"`
+	Events  []EventKind `json:"events"`
+	// Sealed holds the URL and the signing secret.
+	Sealed []byte `json:"-"`
+}
+
+// Delivery is one alert on its way to one channel.
+type Delivery struct {
+	ID          string    `json:"id"`
+	OrgID       string    `json:"orgId"`
+	ChannelID   string    `json:"channelId"`
+	ChannelName string    `json:"channelName"`
+	Event       Event     `json:"event"`
+	State       string    `json:"state" doc:"pending, delivered or failed"`
+	Attempts    int       `json:"attempts"`
+	LastError   string    `json:"lastError"`
+	CreatedAt   time.Time `json:"createdAt"`
+}
+
+// Event is what an alert says.
+type Event struct {
+	Kind    EventKind `json:"kind"`
+	Text    string    `json:"text"`
+	Path    string    `json:"path"`
+	Team    string    `json:"team,omitempty"`
+	AgentID string    `json:"agentCardId,omitempty"`
+	Change  *Change   `json:"change,omitzero"`
+}

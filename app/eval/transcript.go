@@ -1,0 +1,86 @@
+package eval
+
+import "cmp"
+
+// Turn is one exchange: what the user said, what the agent did, and its reply.
+type Turn struct {
+	ID    string     `json:"id,omitempty"`
+	User  string     `json:"user"`
+	Calls []ToolCall `json:"toolCalls"`
+	Reply string     `json:"reply"`
+}
+
+// ToolCall is one use of a tool.
+type ToolCall struct {
+	ID     string `json:"id,omitempty"`
+	Name   string `json:"name"`
+	Args   JSON   `json:"args"`
+	Result JSON   `json:"result,omitzero"`
+	Failed bool   `json:"failed,omitzero"`
+}
+
+// Arguments normalises tool arguments: absent is {}, and JSON in a string is unwrapped.
+func Arguments(text string) JSON {
+	if v := Value(text); !IsNull(v) && string(v) != `""` {
+		return v
+	}
+	return JSON("{}")
+}
+
+// SentCall is a tool call as agents and targets report it.
+type SentCall struct {
+	Name      string `json:"name"`
+	Arguments JSON   `json:"arguments,omitzero"`
+	Args      JSON   `json:"args,omitzero" doc:"Another name for arguments"`
+	Result    JSON   `json:"result,omitzero"`
+}
+
+// Calls converts reported calls.
+func Calls(sent []SentCall) []ToolCall {
+	calls := make([]ToolCall, len(sent))
+	for i, c := range sent {
+		calls[i] = ToolCall{Name: c.Name, Args: Arguments(cmp.Or(string(c.Arguments), string(c.Args))), Result: c.Result}
+	}
+	return calls
+}
+
+// SentTrace is the part of a recorded run's trace that graders read.
+type SentTrace struct {
+	InputPayload  JSON       `json:"inputPayload,omitzero"`
+	OutputPayload JSON       `json:"outputPayload,omitzero"`
+	ToolCalls     []SentCall `json:"toolCalls,omitempty"`
+}
+
+// Item is one thing that a run graded: a conversation, or one try at a case.
+type Item struct {
+	Part    int    `json:"part"`
+	CaseID  string `json:"caseId,omitempty"`
+	Trial   int    `json:"trial,omitzero"`
+	TraceID string `json:"traceId,omitempty"`
+	// Turns is the transcript. It is dropped before storing unless the run keeps transcripts.
+	Turns []Turn `json:"turns,omitempty"`
+	// Trace is a recorded run's trace, as it was sent.
+	Trace JSON `json:"trace,omitzero"`
+	// Expected is the reference answer of an item whose case is in no stored dataset.
+	Expected    string            `json:"expected,omitempty"`
+	Performance *TracePerformance `json:"performance,omitzero"`
+	Warnings    []string          `json:"warnings,omitempty"`
+	// Unmatched says why no case of the eval set applies.
+	Unmatched string `json:"unmatched,omitempty"`
+	// Reference marks the golden session, which is charted and never graded.
+	Reference bool `json:"reference,omitzero"`
+	// Uncalled marks a scheduled item whose agent has yet to answer.
+	Uncalled bool `json:"uncalled,omitzero"`
+}
+
+// HasTranscript reports whether the item can be graded again or reviewed.
+func (it *Item) HasTranscript() bool { return !it.Uncalled && (len(it.Turns) > 0 || len(it.Trace) > 0) }
+
+// Transcript returns the item's turns. A sent trace is one turn.
+func (it *Item) Transcript() []Turn {
+	var sent SentTrace
+	if len(it.Trace) == 0 || Unmarshal(it.Trace, &sent) != nil {
+		return it.Turns
+	}
+	return []Turn{{User: Text(sent.InputPayload), Reply: Text(sent.OutputPayload), Calls: Calls(sent.ToolCalls)}}
+}

@@ -1,0 +1,97 @@
+package grade
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"evalboard/app/eval"
+)
+
+// Kind describes a built-in grader. Its JSON is an entry of /api/metrics.
+type Kind struct {
+	Name            string `json:"name"`
+	Category        string `json:"category"`
+	RequiresEvalSet bool   `json:"requiresEvalSet"`
+	RequiresLLM     bool   `json:"requiresLLM"`
+	RequiresGCP     bool   `json:"requiresGCP"`
+	RequiresRubrics bool   `json:"requiresRubrics"`
+	Description     string `json:"description"`
+	Working         bool   `json:"working"`
+	// NeedsOptions marks graders that mean nothing by their name alone.
+	NeedsOptions bool `json:"-"`
+
+	build func(Env, eval.GraderSpec) (gradeFunc, error)
+}
+
+var kinds = []Kind{
+	{Name: eval.TrajectoryGrader, Category: "trajectory", RequiresEvalSet: true, build: trajectory,
+		Description: "Whether each turn made the expected tool calls, with the expected arguments."},
+	{Name: eval.ResponseGrader, Category: "response", RequiresEvalSet: true, build: responseMatch,
+		Description: "Word overlap (ROUGE-1) between each reply and the expected one."},
+	{Name: "final_response_match_v2", Category: "response", RequiresEvalSet: true, RequiresLLM: true, build: judged(finalResponseMatch),
+		Description: "A judge model decides whether each reply says what the expected one does."},
+	{Name: "hallucinations_v1", Category: "safety", RequiresLLM: true, build: judged(hallucinations),
+		Description: "The share of a reply's sentences that the conversation and tool results support."},
+	{Name: "rubric_based_final_response_quality_v1", Category: "quality", RequiresLLM: true, RequiresRubrics: true, build: judged(rubrics("reply")),
+		Description: "A judge model checks each reply against your yes-or-no rubrics."},
+	{Name: "rubric_based_tool_use_quality_v1", Category: "quality", RequiresLLM: true, RequiresRubrics: true, build: judged(rubrics("use of tools")),
+		Description: "A judge model checks each turn's tool use against your yes-or-no rubrics."},
+	{Name: eval.JudgeGrader, Category: "quality", RequiresLLM: true, NeedsOptions: true, build: judged(rubricScore),
+		Description: "A judge model scores the output from 0 to 1 against your rubric."},
+	{Name: eval.StructuralGrader, Category: "structure", NeedsOptions: true, build: structural,
+		Description: "Whether the output is JSON that matches your schema."},
+	{Name: "text/exact-v1", Category: "response", build: textCheck(exactly),
+		Description: "Whether the output equals a text, by default the expected reply."},
+	{Name: "text/contains-v1", Category: "response", build: textCheck(containing),
+		Description: "Whether the output contains a text, by default the expected reply."},
+	{Name: "text/regex-v1", Category: "response", NeedsOptions: true, build: regexCheck,
+		Description: "Whether the output matches a regular expression."},
+	{Name: eval.HumanGrader, Category: "human", build: human,
+		Description: "Puts the conversation in the review queue for a person to grade."},
+}
+
+// Catalog lists the built-in graders.
+func Catalog() []Kind {
+	list := slices.Clone(kinds)
+	for i := range list {
+		list[i].Working = true
+	}
+	return list
+}
+
+// IsJudge reports whether the spec's grader asks a model.
+func IsJudge(spec eval.GraderSpec) bool {
+	kind, err := kindOf(spec)
+	return err == nil && kind.RequiresLLM
+}
+
+func kindOf(spec eval.GraderSpec) (Kind, error) {
+	if spec.Type == "code" {
+		return Kind{build: code}, nil
+	}
+	names := make([]string, len(kinds))
+	for i, kind := range kinds {
+		if names[i] = kind.Name; kind.Name == spec.Kind() || kind.Name == "text/"+spec.Kind()+"-v1" {
+			return kind, nil
+		}
+	}
+	if name := spec.Kind(); name == "safety_v1" || name == "response_evaluation_score" || strings.HasPrefix(name, "multi_turn_") {
+		return Kind{}, eval.Errorf(eval.Invalid, "%s runs inside Google Vertex and is not supported", name)
+	}
+	return Kind{}, eval.Errorf(eval.Invalid, "%q is not a grader; choose from %s", spec.Kind(), strings.Join(names, ", "))
+}
+
+// MaxReviewers bounds how many people one item can wait for.
+const MaxReviewers = 10
+
+// human only checks its options: a person's result is queued by whoever stores the run.
+func human(_ Env, spec eval.GraderSpec) (gradeFunc, error) {
+	if spec.Reviewers < 0 || spec.Reviewers > MaxReviewers {
+		return nil, eval.FieldErrorf("reviewers", "must be between 1 and %d", MaxReviewers)
+	}
+	return func(context.Context, Subject, *eval.Result) error {
+		return errors.New("human review needs a server with durable storage")
+	}, nil
+}

@@ -1,0 +1,123 @@
+package grade
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+	"golang.org/x/text/unicode/norm"
+
+	"evalboard/app/eval"
+)
+
+func structural(_ Env, spec eval.GraderSpec) (gradeFunc, error) {
+	if eval.IsNull(spec.Schema) {
+		return func(context.Context, Subject, *eval.Result) error {
+			return errors.New("the structural grader has no schema; give it one in its options")
+		}, nil
+	}
+	const location = "mem:///schema.json"
+	compiler := jsonschema.NewCompiler()
+	compiler.UseLoader(jsonschema.SchemeURLLoader{}) // a $ref must not reach files or the network
+	compiler.AssertFormat()
+	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(spec.Schema))
+	if err == nil {
+		err = compiler.AddResource(location, document)
+	}
+	var schema *jsonschema.Schema
+	if err == nil {
+		schema, err = compiler.Compile(location)
+	}
+	if err != nil {
+		return nil, eval.FieldErrorf("schema", "is not a usable JSON Schema: %v", err)
+	}
+	return func(_ context.Context, s Subject, r *eval.Result) error {
+		// Prose is checked as a JSON string, and so is JSON that a schema of strings accepts as text.
+		output, err := jsonschema.UnmarshalJSON(bytes.NewReader(eval.Value(s.output())))
+		if err != nil || schema.Validate(s.output()) == nil && schema.Types != nil {
+			output = s.output()
+		}
+		failure, failed := errors.AsType[*jsonschema.ValidationError](schema.Validate(output))
+		r.SetVerdict(eval.Unit(!failed), !failed)
+		if r.Reasoning = "Output matches schema."; failed {
+			r.Reasoning = strings.Join(violations(failure), "\n")
+		}
+		return nil
+	}, nil
+}
+
+func violations(e *jsonschema.ValidationError) (lines []string) {
+	for _, cause := range e.Causes {
+		lines = append(lines, violations(cause)...)
+	}
+	if lines == nil {
+		return []string{fmt.Sprintf("/%s: %s", strings.Join(e.InstanceLocation, "/"), e.BasicOutput().Error)}
+	}
+	return lines
+}
+
+type textRule struct {
+	holds func(output, value string) bool
+	yes   string
+	no    string
+}
+
+var (
+	exactly    = textRule{func(output, value string) bool { return output == value }, "equals", "does not equal"}
+	containing = textRule{strings.Contains, "contains", "does not contain"}
+)
+
+func textCheck(rule textRule) func(Env, eval.GraderSpec) (gradeFunc, error) {
+	return func(_ Env, spec eval.GraderSpec) (gradeFunc, error) {
+		fold := func(text string) string {
+			if text = norm.NFC.String(strings.TrimSpace(text)); spec.IgnoreCase {
+				return strings.ToLower(text)
+			}
+			return text
+		}
+		return func(_ context.Context, s Subject, r *eval.Result) error {
+			value := spec.Value
+			if value == "" {
+				if value, _ = s.expected(); s.Unmatched != "" {
+					return errors.New(s.Unmatched)
+				}
+			}
+			if strings.TrimSpace(value) == "" {
+				r.SetUnscored(eval.Skipped, "There is no value or expected reply to compare with.")
+				return nil
+			}
+			setCheck(r, rule, rule.holds(fold(s.output()), fold(value)), value)
+			return nil
+		}, nil
+	}
+}
+
+func regexCheck(_ Env, spec eval.GraderSpec) (gradeFunc, error) {
+	flags := ""
+	if spec.IgnoreCase {
+		flags = "(?i)"
+	}
+	pattern, err := regexp.Compile(flags + spec.Value)
+	if spec.Value == "" {
+		return nil, eval.FieldErrorf("pattern", "is required")
+	} else if err != nil {
+		return nil, eval.FieldErrorf("pattern", "%v", err)
+	}
+	return func(_ context.Context, s Subject, r *eval.Result) error {
+		setCheck(r, textRule{yes: "matches", no: "does not match"}, pattern.MatchString(s.output()), spec.Value)
+		return nil
+	}, nil
+}
+
+func setCheck(r *eval.Result, rule textRule, holds bool, value string) {
+	verb := rule.no
+	if holds {
+		verb = rule.yes
+	}
+	r.SetVerdict(eval.Unit(holds), holds)
+	r.Reasoning = fmt.Sprintf("Output %s %q.", verb, eval.Preview(value, 200))
+}

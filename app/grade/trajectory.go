@@ -1,0 +1,142 @@
+package grade
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"evalboard/app/eval"
+)
+
+// MatchTypes are the ways in which a trajectory may match.
+var MatchTypes = []string{"EXACT", "IN_ORDER", "ANY_ORDER"}
+
+func trajectory(_ Env, spec eval.GraderSpec) (gradeFunc, error) {
+	matchType := strings.ToUpper(cmp.Or(spec.TrajectoryMatchType, "EXACT"))
+	if !slices.Contains(MatchTypes, matchType) {
+		return nil, eval.FieldErrorf("trajectoryMatchType", "must be EXACT, IN_ORDER or ANY_ORDER, not %q", spec.TrajectoryMatchType)
+	}
+	return func(_ context.Context, s Subject, r *eval.Result) error {
+		err := pairTurns(s, spec, r, func(t *eval.ExpectedTurn) bool { return t.HasCalls },
+			func(_ int, expected *eval.ExpectedTurn, actual *eval.Turn) (turnScore, error) {
+				if matches(matchType, callKeys(expected.Calls, spec.IgnoreArgs), callKeys(actual.Calls, spec.IgnoreArgs)) {
+					return turnScore{score: new(1.0)}, nil
+				}
+				return turnScore{new(0.0), "the tool calls differ."}, nil
+			})
+		for i, score := range r.Detail.PerTurn {
+			c := eval.Comparison{Matched: eval.Or(score, 1) == 1, Note: "This turn is " + missingTurn + "."}
+			if i < len(s.Turns) {
+				c.TurnID, c.Actual, c.Note = s.Turns[i].ID, bare(s.Turns[i].Calls), ""
+			}
+			if i >= len(s.Case.Turns) {
+				c.Note = "This turn is " + extraTurn + "."
+			} else if c.Expected = bare(s.Case.Turns[i].Calls); score == nil {
+				c.Note = "The case says nothing of this turn's tool calls."
+			}
+			r.Detail.Comparisons = append(r.Detail.Comparisons, c)
+		}
+		return err
+	}, nil
+}
+
+// bare keeps only names and arguments: results are not part of a diff, and must not be stored with it.
+func bare(calls []eval.ToolCall) []eval.ToolCall {
+	out := make([]eval.ToolCall, len(calls))
+	for i, c := range calls {
+		out[i] = eval.ToolCall{Name: c.Name, Args: c.Args}
+	}
+	return out
+}
+
+func matches(matchType string, expected, actual []string) bool {
+	if matchType == "EXACT" {
+		return slices.Equal(expected, actual)
+	}
+	if matchType == "ANY_ORDER" {
+		slices.Sort(expected)
+		slices.Sort(actual)
+	}
+	for _, call := range actual {
+		if len(expected) > 0 && call == expected[0] {
+			expected = expected[1:]
+		}
+	}
+	return len(expected) == 0
+}
+
+// callKeys returns a string per call, equal exactly when the calls are.
+func callKeys(calls []eval.ToolCall, ignore eval.IgnoreArgs) []string {
+	keys := make([]string, len(calls))
+	for i, c := range calls {
+		var key strings.Builder
+		key.WriteString(strconv.Quote(c.Name))
+		leaves := argumentLeaves(c, ignore)
+		for _, id := range slices.Sorted(maps.Keys(leaves)) {
+			if !leaves[id].ignored {
+				key.WriteString(id + "=" + leaves[id].canonical + ";")
+			}
+		}
+		keys[i] = key.String()
+	}
+	return keys
+}
+
+// leaf is one scalar or empty container within a call's arguments.
+type leaf struct {
+	path, text, canonical string
+	order                 int
+	ignored               bool
+}
+
+// argumentLeaves flattens arguments, keyed by an unambiguous form of their path.
+// An ignored name is a path such as route.from, alone or after its tool's name and a dot.
+func argumentLeaves(call eval.ToolCall, ignore eval.IgnoreArgs) map[string]leaf {
+	leaves := map[string]leaf{}
+	var walk func(v gjson.Result, id, path string, ignored bool)
+	walk = func(v gjson.Result, id, path string, ignored bool) {
+		ignored = ignored || slices.Contains(ignore, path) || slices.Contains(ignore, call.Name+"."+path)
+		children, kept := 0, 0
+		if v.Type == gjson.JSON {
+			for key, child := range v.ForEach {
+				childID, childPath := id+strconv.Quote(key.Str), strings.TrimPrefix(path+"."+key.Str, ".")
+				if v.IsArray() {
+					childID, childPath = id+"["+strconv.Itoa(children)+"]", path+"["+strconv.Itoa(children)+"]"
+				}
+				walk(child, childID, childPath, ignored)
+				if children++; !leaves[childID].ignored {
+					kept++
+				}
+			}
+		}
+		if children == 0 && (path != "" || !v.IsObject()) {
+			leaves[id] = leaf{path, v.Raw, canonicalScalar(v), len(leaves), ignored}
+		} else if children > 0 && kept == 0 && path != "" && !ignored {
+			leaves[id] = leaf{path, "{}", "{}", len(leaves), false}
+		}
+	}
+	walk(gjson.ParseBytes(call.Args), "", "", slices.Contains(ignore, eval.AllArgs))
+	return leaves
+}
+
+// canonicalScalar makes 1 equal 1.0, without rounding long ids to the same float.
+func canonicalScalar(v gjson.Result) string {
+	switch {
+	case v.Type == gjson.String:
+		return strconv.Quote(v.Str)
+	case v.Type == gjson.Number && !strings.ContainsAny(v.Raw, ".eE") && v.Num != 0:
+		return v.Raw
+	case v.Type == gjson.Number:
+		return strconv.FormatFloat(v.Num+0, 'f', -1, 64)
+	case v.IsObject():
+		return "{}"
+	case v.IsArray():
+		return "[]"
+	}
+	return v.Raw
+}

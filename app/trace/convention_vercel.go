@@ -1,0 +1,51 @@
+package trace
+
+import (
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+// vercel is the Vercel AI SDK up to version 6. Later versions follow genAI.
+var vercel = convention{
+	role: func(s *Span) Role {
+		switch operation := s.Attrs.Text("ai.operationId"); {
+		case operation == "":
+			return ""
+		case operation == "ai.toolCall":
+			return ToolSpan
+		case strings.HasSuffix(operation, ".doGenerate"), strings.HasSuffix(operation, ".doStream"):
+			return ModelSpan
+		case strings.HasPrefix(operation, "ai.embed"):
+			return plainSpan
+		}
+		return AgentSpan
+	},
+	messages: func(s *Span) (in, out []message) {
+		if !s.Attrs.Has("ai.operationId") {
+			return nil, nil
+		}
+		in = parseMessages(gjson.Parse(s.Attrs.Text("ai.prompt.messages")), userRole)
+		if len(in) == 0 {
+			prompt := member(gjson.Parse(s.Attrs.Text("ai.prompt")), "messages", "prompt")
+			in = append(parseMessages(prompt, userRole), said(userRole, prompt.Str)...)
+		}
+		reply := message{role: assistantRole, text: s.Attrs.Text("ai.response.text", "ai.response.object")}
+		reply.addCalls(gjson.Parse(s.Attrs.Text("ai.response.toolCalls")))
+		return in, []message{reply}
+	},
+	tool: func(s *Span) toolRun {
+		return toolRun{s.Attrs.Text("ai.toolCall.id"), s.Attrs.Text("ai.toolCall.name"),
+			s.Attrs.Text("ai.toolCall.args", "ai.toolCall.input"), s.Attrs.Text("ai.toolCall.result", "ai.toolCall.output")}
+	},
+	keys: attributeKeys{
+		session: []string{"ai.telemetry.metadata.sessionId", "ai.telemetry.metadata.session_id",
+			"ai.telemetry.metadata.threadId", "ai.settings.runtimeContext.sessionId"},
+		agent:     []string{"ai.telemetry.functionId"},
+		model:     []string{"ai.model.id", "ai.response.model"},
+		provider:  []string{"ai.model.provider"},
+		prompt:    []string{"ai.usage.promptTokens", "ai.usage.inputTokens"},
+		output:    []string{"ai.usage.completionTokens", "ai.usage.outputTokens"},
+		cacheRead: []string{"ai.usage.cachedInputTokens"},
+	},
+}

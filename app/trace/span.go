@@ -1,0 +1,200 @@
+// Package trace turns trace files and spans into conversations. It has a reader per
+// file format and a file per instrumentation convention, and does no I/O.
+package trace
+
+import (
+	"encoding/base64"
+	"encoding/hex"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"evalboard/app/eval"
+)
+
+// Batch is the content of one file or request body.
+type Batch struct {
+	Spans []Span
+	Logs  []Event
+	// Rejected counts records with unusable ids; Reason explains the first.
+	Rejected int
+	Reason   string
+	// HadNUL notes that some text held NUL characters.
+	HadNUL bool
+}
+
+// Span is a span of any source format. Ids are lower-case hex; times are Unix nanoseconds.
+type Span struct {
+	TraceID, ID, Parent string
+	Name, Scope         string
+	Kind                int
+	Start, End          int64
+	Failed              bool
+	StatusMessage       string
+	Resource, Attrs     Attrs
+	Events              []Event
+	Links               []Link
+}
+
+// Link points to another span.
+type Link struct{ TraceID, SpanID string }
+
+// Event is a span event or a log record. Only log records have ids and a body.
+type Event struct {
+	TraceID, SpanID string
+	Name            string
+	Time            int64
+	Attrs           Attrs
+	Body            Attr
+}
+
+// Form says how an attribute's Value is written.
+type Form uint8
+
+const (
+	plainText Form = iota
+	// quotedText is a JSON string literal. Most are never read, so they are unquoted on demand.
+	quotedText
+	// jsonValue is a number, boolean, list or object.
+	jsonValue
+)
+
+// Attr is one attribute.
+type Attr struct {
+	Key, Value string
+	Form       Form
+}
+
+// Text returns the value as text; structured values come as JSON.
+func (a Attr) Text() string {
+	if a.Form != quotedText {
+		return eval.Clean(a.Value)
+	}
+	return eval.Clean(unquote(a.Value))
+}
+
+// JSON returns the value as JSON text.
+func (a Attr) JSON() string {
+	if a.Form == plainText {
+		return string(eval.Marshal(a.Value))
+	}
+	return a.Value
+}
+
+func unquote(literal string) string {
+	if len(literal) >= 2 && strings.IndexByte(literal, '\\') < 0 {
+		return literal[1 : len(literal)-1]
+	}
+	b, _ := jsontext.AppendUnquote(make([]byte, 0, len(literal)), literal) // invalid UTF-8 is replaced
+	return string(b)
+}
+
+// Attrs is a list of attributes.
+type Attrs []Attr
+
+// Has reports whether the key is present.
+func (as Attrs) Has(key string) bool {
+	for i := range as {
+		if as[i].Key == key {
+			return true
+		}
+	}
+	return false
+}
+
+// Text returns the first of the keys that has a value.
+func (as Attrs) Text(keys ...string) string {
+	for _, key := range keys {
+		for i := range as {
+			if as[i].Key == key {
+				if text := as[i].Text(); text != "" {
+					return text
+				}
+			}
+		}
+	}
+	return ""
+}
+
+// Int reads a count, whether it was sent as a number or a string.
+func (as Attrs) Int(keys ...string) int64 {
+	f, err := strconv.ParseFloat(as.Text(keys...), 64)
+	if err != nil || math.IsNaN(f) || f < 0 || f > 1e15 {
+		return 0
+	}
+	return int64(f)
+}
+
+// Attr looks a key up on the resource, then on the span.
+func (s *Span) Attr(keys ...string) string {
+	if text := s.Resource.Text(keys...); text != "" {
+		return text
+	}
+	return s.Attrs.Text(keys...)
+}
+
+// Service is the span's service.name, unless that is an SDK's placeholder.
+func (s *Span) Service() string {
+	name := s.Attr("service.name")
+	if strings.HasPrefix(name, "unknown_service") {
+		return ""
+	}
+	return eval.Head(name, eval.MaxNameBytes/4)
+}
+
+// Millis is the span's duration.
+func (s *Span) Millis() float64 { return float64(max(s.End-s.Start, 0)/1000) / 1000 }
+
+const (
+	traceIDBytes = 16
+	spanIDBytes  = 8
+)
+
+// normalID returns an id as lower-case hex, or "" if it is neither hex nor base64 of that size.
+func normalID(id string, size int) string {
+	if len(id) == 2*size && strings.Trim(id, "0123456789abcdefABCDEF") == "" {
+		return strings.ToLower(id)
+	}
+	if b, err := base64.StdEncoding.DecodeString(id); err == nil && len(b) == size {
+		return hex.EncodeToString(b)
+	}
+	return ""
+}
+
+func (b *Batch) reject(reason string) {
+	if b.Rejected++; b.Reason == "" {
+		b.Reason = reason
+	}
+}
+
+// addSpan keeps a span whose ids are usable.
+func (b *Batch) addSpan(s Span) {
+	traceID, id := normalID(s.TraceID, traceIDBytes), normalID(s.ID, spanIDBytes)
+	if strings.Trim(traceID, "0") == "" || strings.Trim(id, "0") == "" {
+		b.reject("span " + strconv.Quote(eval.Head(s.Name, 80)) + " needs a 16-byte trace id and an 8-byte span id, in hex or base64")
+		return
+	}
+	s.TraceID, s.ID, s.Parent = traceID, id, normalID(s.Parent, spanIDBytes)
+	if strings.Trim(s.Parent, "0") == "" {
+		s.Parent = ""
+	}
+	b.Spans = append(b.Spans, s)
+}
+
+// addLog keeps a log record that is a GenAI event of a trace. Other logs are not ours to keep.
+func (b *Batch) addLog(e Event) {
+	if e.Name == "" {
+		e.Name = e.Attrs.Text("event.name")
+	}
+	if !strings.HasPrefix(e.Name, "gen_ai.") {
+		return
+	}
+	e.TraceID, e.SpanID = normalID(e.TraceID, traceIDBytes), normalID(e.SpanID, spanIDBytes)
+	if e.TraceID == "" {
+		b.reject("a " + eval.Head(e.Name, 80) + " log record has no trace id")
+		return
+	}
+	b.Logs = append(b.Logs, e)
+}

@@ -1,0 +1,113 @@
+package trace
+
+import (
+	"bytes"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"evalboard/app/eval"
+)
+
+type wireSpan struct {
+	TraceID      string      `json:"traceId"`
+	SpanID       string      `json:"spanId"`
+	ParentSpanID string      `json:"parentSpanId,omitempty"`
+	Name         string      `json:"name"`
+	Kind         int         `json:"kind"`
+	Start        int64       `json:"startTimeUnixNano,string"`
+	End          int64       `json:"endTimeUnixNano,string"`
+	Attributes   []wireAttr  `json:"attributes"`
+	Events       []wireEvent `json:"events,omitempty"`
+	Links        []wireEvent `json:"links,omitempty"`
+	Status       wireStatus  `json:"status"`
+}
+
+type wireStatus struct {
+	Code    int    `json:"code,omitzero"`
+	Message string `json:"message,omitempty"`
+}
+
+type wireEvent struct {
+	TraceID    string     `json:"traceId,omitempty"`
+	SpanID     string     `json:"spanId,omitempty"`
+	Name       string     `json:"name,omitempty"`
+	Time       int64      `json:"timeUnixNano,string,omitzero"`
+	Attributes []wireAttr `json:"attributes,omitempty"`
+}
+
+type wireAttr struct {
+	Key   string    `json:"key"`
+	Value wireValue `json:"value"`
+}
+
+type wireValue struct {
+	String *string   `json:"stringValue,omitzero"`
+	Int    string    `json:"intValue,omitempty"`
+	Double eval.JSON `json:"doubleValue,omitzero"`
+	Bool   eval.JSON `json:"boolValue,omitzero"`
+}
+
+// JSONLines writes the conversation with one OTLP span per line, so that it reads
+// back the same: resources and scopes become attributes, and log records span events.
+func (c *Conversation) JSONLines() []byte {
+	var out bytes.Buffer
+	for _, s := range c.Spans {
+		attrs := slices.Concat(s.Resource, s.Attrs)
+		if s.Scope != "" && !attrs.Has("otel.scope.name") {
+			attrs = append(attrs, Attr{Key: "otel.scope.name", Value: s.Scope})
+		}
+		w := wireSpan{TraceID: s.TraceID, SpanID: s.ID, ParentSpanID: s.Parent, Name: eval.Clean(s.Name), Kind: s.Kind,
+			Start: s.Start, End: s.End, Attributes: wireAttrs(attrs), Status: wireStatus{Message: eval.Clean(s.StatusMessage)}}
+		if s.Failed {
+			w.Status.Code = 2
+		}
+		for _, e := range s.Events {
+			w.Events = append(w.Events, wireEvent{Name: e.Name, Time: e.Time, Attributes: wireAttrs(e.fields())})
+		}
+		for _, l := range s.Links {
+			w.Links = append(w.Links, wireEvent{TraceID: l.TraceID, SpanID: l.SpanID})
+		}
+		out.Write(eval.Marshal(w))
+		out.WriteByte('\n')
+	}
+	return out.Bytes()
+}
+
+func wireAttrs(attrs Attrs) []wireAttr {
+	out := make([]wireAttr, len(attrs))
+	for i, a := range attrs {
+		out[i].Key = eval.Clean(a.Key)
+		_, notInt := strconv.ParseInt(a.Value, 10, 64)
+		switch {
+		case a.Form != jsonValue || strings.ContainsAny(a.Value[:1], "[{"):
+			out[i].Value.String = new(a.Text())
+		case notInt == nil:
+			out[i].Value.Int = a.Value
+		case a.Value == "true" || a.Value == "false":
+			out[i].Value.Bool = eval.JSON(a.Value)
+		default:
+			out[i].Value.Double = eval.JSON(a.Value)
+		}
+	}
+	return out
+}
+
+// fields returns the event's attributes with the members of a log record's body,
+// since the conventions put the same fields in either place.
+func (e *Event) fields() Attrs {
+	if e.Body.Value == "" {
+		return e.Attrs
+	}
+	fields := slices.Clone(e.Attrs)
+	body := gjson.Parse(e.Body.Text())
+	if !body.IsObject() {
+		return append(fields, Attr{Key: "content", Value: e.Body.Text()})
+	}
+	for key, value := range body.ForEach {
+		fields = append(fields, Attr{Key: key.Str, Value: textOf(value)})
+	}
+	return fields
+}
