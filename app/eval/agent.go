@@ -2,6 +2,7 @@ package eval
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 )
@@ -92,4 +93,12 @@ func (a AgentRef) NeedsStructural() bool {
 func (a AgentRef) Check() error {
 	return cmp.Or(CheckName("agentCardId", a.ID), CheckName("agentName", a.Name),
 		CheckName("team", a.Team), CheckName("workType", a.WorkType))
+}
+
+// RuleSentence words the fixed rule's alert. A rise and a drop read differently.
+func (a *Agent) RuleSentence() string {
+	if a.Dropped() {
+		return fmt.Sprintf("%s's last 10 runs average %.2f below the 10 before.", a.Name, -*a.GradeDelta())
+	}
+	return fmt.Sprintf("%s's last 10 runs average %.2f above the 10 before, an unusual improvement.", a.Name, Or(a.GradeDelta(), 0))
 }

@@ -16,6 +16,8 @@ const (
 	MaxLabels          = 50
 	// MaxNameBytes bounds ids and names, which are indexed.
 	MaxNameBytes = 500
+	// MaxCostUSD keeps sums of costs finite.
+	MaxCostUSD = 1e12
 )
 
 // CheckName refuses an id or name that is too long to index.

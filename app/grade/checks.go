@@ -82,7 +82,7 @@ func textCheck(rule textRule) func(Env, eval.GraderSpec) (gradeFunc, error) {
 		return func(_ context.Context, s Subject, r *eval.Result) error {
 			value := spec.Value
 			if value == "" {
-				if value, _ = s.expected(); s.Unmatched != "" {
+				if value, _ = s.Expected(); s.Unmatched != "" {
 					return errors.New(s.Unmatched)
 				}
 			}

@@ -33,8 +33,8 @@ func SubjectOf(item *eval.Item, cases map[string]*eval.Case) Subject {
 
 func (s Subject) output() string { return s.Turns[len(s.Turns)-1].Reply }
 
-// expected is the reference for the last reply, if the case has one.
-func (s Subject) expected() (string, bool) {
+// Expected is the reference for the last reply, if the case has one.
+func (s Subject) Expected() (string, bool) {
 	if s.Case == nil || len(s.Case.Turns) == 0 {
 		return "", false
 	}

@@ -49,7 +49,7 @@ func rubricScore(ctx context.Context, h *hearing, s Subject) error {
 	if strings.TrimSpace(rubric) == "" {
 		rubric = "The output does what the user asked, correctly and completely."
 	}
-	expected, hasExpected := s.expected()
+	expected, hasExpected := s.Expected()
 	if !hasExpected && strings.Contains(rubric, "{{expected}}") {
 		if s.Unmatched != "" {
 			return errors.New(s.Unmatched)

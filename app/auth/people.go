@@ -1,0 +1,147 @@
+package auth
+
+import (
+	"cmp"
+	"context"
+	"net/mail"
+	"slices"
+	"strings"
+	"time"
+
+	"evalboard/app/eval"
+	"evalboard/db"
+)
+
+const linkLife = 7 * 24 * time.Hour
+
+// PeopleRoles are the roles that a person can have. A token can also be a sender.
+var PeopleRoles = []eval.Role{eval.Viewer, eval.Grader, eval.Admin, eval.Operator}
+
+// checkRole refuses an unknown role, and keeps the operator role among operators.
+func checkRole(actor eval.Actor, role eval.Role, allowed []eval.Role) error {
+	if !slices.Contains(allowed, role) {
+		return eval.FieldErrorf("role", "must be one of %v", allowed)
+	}
+	if role == eval.Operator && actor.Role != eval.Operator {
+		return eval.Errorf(eval.Forbidden, "only an operator can grant or change the operator role")
+	}
+	return nil
+}
+
+func checkEmail(email string) (string, error) {
+	email = strings.ToLower(strings.TrimSpace(email))
+	if address, err := mail.ParseAddress(email); err != nil || address.Address != email || len(email) > 254 {
+		return "", eval.FieldErrorf("email", "must be an email address")
+	}
+	return email, nil
+}
+
+// LinkPath is where a one-time link's secret is redeemed.
+func LinkPath(secret string) string { return "/join/" + secret }
+
+func (s *Service) addLink(ctx context.Context, actor eval.Actor, action string, link db.Invitation) (string, error) {
+	secret := NewSecret()
+	link.Hash, link.InvitedBy, link.ExpiresAt = Hash(secret), actor.ID, s.Now().Add(linkLife)
+	return LinkPath(secret), s.Store.Write(ctx, link.OrgID, func(tx *db.Tx) error {
+		return cmp.Or(tx.AddInvitation(ctx, link), tx.Audit(ctx, actor.Name, action, link.Email, string(link.Role)))
+	})
+}
+
+// SetupLink returns the path of a link that creates the first operator, or "" if there is one.
+func (s *Service) SetupLink(ctx context.Context) (string, error) {
+	if n, err := s.Store.Operators(ctx); err != nil || n > 0 {
+		return "", err
+	}
+	return s.addLink(ctx, eval.Actor{Name: "start-up"}, "user.invite", db.Invitation{OrgID: eval.DefaultOrg, Role: eval.Operator})
+}
+
+// Invite returns the path of a link that lets one person join the actor's org.
+func (s *Service) Invite(ctx context.Context, actor eval.Actor, email string, role eval.Role) (string, error) {
+	email, err := checkEmail(email)
+	if err = cmp.Or(err, checkRole(actor, role, PeopleRoles)); err != nil {
+		return "", err
+	}
+	if _, err := s.Store.User(ctx, eval.In(actor.Org), email); eval.CodeOf(err) != eval.NotFound {
+		return "", cmp.Or(err, eval.Errorf(eval.Conflict, "%s already has an account; make a reset link instead", email))
+	}
+	return s.addLink(ctx, actor, "user.invite", db.Invitation{OrgID: actor.Org, Email: email, Role: role})
+}
+
+// managed finds a person whom the actor may manage.
+func (s *Service) managed(ctx context.Context, actor eval.Actor, idOrEmail string) (eval.User, error) {
+	user, err := s.Store.User(ctx, actor.Scope, idOrEmail)
+	if err != nil {
+		return user, err
+	}
+	return user, checkRole(actor, user.Role, PeopleRoles)
+}
+
+// ResetLink returns the path of a link that lets a person choose a new password.
+func (s *Service) ResetLink(ctx context.Context, actor eval.Actor, idOrEmail string) (string, error) {
+	user, err := s.managed(ctx, actor, idOrEmail)
+	if err != nil {
+		return "", err
+	}
+	return s.addLink(ctx, actor, "user.reset", db.Invitation{OrgID: user.OrgID, Email: user.Email, Role: user.Role, UserID: &user.ID})
+}
+
+// Link finds a one-time link.
+func (s *Service) Link(ctx context.Context, secret string) (db.Invitation, error) {
+	link, err := s.Store.Invitation(ctx, Hash(secret))
+	if eval.CodeOf(err) == eval.NotFound {
+		err = eval.Errorf(eval.NotFound, "this link has been used or has expired; ask an admin for a new one")
+	}
+	return link, err
+}
+
+// Join spends a link to create an account or reset its password, and returns a session secret.
+func (s *Service) Join(ctx context.Context, secret, email, password string) (string, error) {
+	link, err := s.Link(ctx, secret)
+	if err != nil {
+		return "", err
+	}
+	email, err = checkEmail(cmp.Or(link.Email, email))
+	if err = cmp.Or(err, checkPassword(password)); err != nil {
+		return "", err
+	}
+	user := eval.User{ID: eval.Or(link.UserID, eval.NewID("u")), Email: email, Role: link.Role, PasswordHash: hashPassword(password)}
+	if err := s.Store.Write(ctx, link.OrgID, func(tx *db.Tx) error {
+		if other, err := tx.User(ctx, eval.Scope{All: true}, email); err == nil && other.ID != user.ID {
+			return eval.Errorf(eval.Conflict, "%s already has an account", email)
+		}
+		return cmp.Or(tx.UseInvitation(ctx, link), tx.PutUser(ctx, user), tx.Audit(ctx, email, "user.join", email, string(user.Role)))
+	}); err != nil {
+		return "", err
+	}
+	return s.startSession(ctx, user)
+}
+
+// SetRole changes a person's role, and ends their sign-ins.
+func (s *Service) SetRole(ctx context.Context, actor eval.Actor, idOrEmail string, role eval.Role) error {
+	if err := checkRole(actor, role, PeopleRoles); err != nil {
+		return err
+	}
+	return s.changeUser(ctx, actor, idOrEmail, "user.role", string(role), func(tx *db.Tx, user eval.User) error {
+		user.Role = role
+		return tx.PutUser(ctx, user)
+	})
+}
+
+// Remove deletes a person's account, and ends their sign-ins at once. Their grades stay.
+func (s *Service) Remove(ctx context.Context, actor eval.Actor, idOrEmail string) error {
+	return s.changeUser(ctx, actor, idOrEmail, "user.remove", "", func(tx *db.Tx, user eval.User) error { return tx.DeleteUser(ctx, user.ID) })
+}
+
+func (s *Service) changeUser(ctx context.Context, actor eval.Actor, idOrEmail, action, detail string, change func(*db.Tx, eval.User) error) error {
+	user, err := s.managed(ctx, actor, idOrEmail)
+	if err != nil {
+		return err
+	}
+	return s.Store.Write(ctx, user.OrgID, func(tx *db.Tx) error {
+		operators, err := tx.Operators(ctx)
+		if err == nil && user.Role == eval.Operator && operators == 1 && detail != string(eval.Operator) {
+			return eval.Errorf(eval.Conflict, "%s is the last operator; add another first", user.Email)
+		}
+		return cmp.Or(err, change(tx, user), tx.Audit(ctx, actor.Name, action, user.Email, detail))
+	})
+}

@@ -1,0 +1,103 @@
+package review
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"evalboard/app/eval"
+	"evalboard/app/stats"
+)
+
+// AgreementRuns is how many of the newest reviewed runs agreement is taken over.
+const AgreementRuns = 2000
+
+// Agreement says whether judges and people can be trusted to agree. Only blind grades count.
+type Agreement struct {
+	Judges []Raters `json:"judges"`
+	// Reviewers pairs the people who graded the same item.
+	Reviewers Raters `json:"reviewers"`
+}
+
+// Raters is the agreement of a first rater, a judge or the earlier reviewer, with people.
+type Raters struct {
+	Grader        string          `json:"graderId,omitempty"`
+	Confusion     stats.Confusion `json:"confusion"`
+	Pairs         int             `json:"pairs"`
+	Agreement     *float64        `json:"agreement"`
+	Kappa         *float64        `json:"kappa"`
+	Disagreements []Disagreement  `json:"disagreements"`
+}
+
+// Disagreement is an item on which two raters' verdicts differ.
+type Disagreement struct {
+	OrgID        string `json:"orgId"`
+	RunID        string `json:"runId"`
+	CaseID       string `json:"caseId"`
+	FirstPassed  bool   `json:"firstPassed"`
+	FirstReason  string `json:"firstReason"`
+	SecondReason string `json:"secondReason"`
+}
+
+func (r *Raters) count(d Disagreement, secondPassed bool) {
+	const listed = 50
+	if r.Confusion.Count(d.FirstPassed, secondPassed); d.FirstPassed != secondPassed && len(r.Disagreements) < listed {
+		r.Disagreements = append(r.Disagreements, d)
+	}
+}
+
+func (r Raters) summed() Raters {
+	r.Pairs, r.Agreement, r.Kappa = r.Confusion.Total(), r.Confusion.Agreement(), r.Confusion.Kappa()
+	return r
+}
+
+// Agreement compares each model grader with people, and people with each other.
+func (s *Service) Agreement(ctx context.Context, scope eval.Scope) (Agreement, error) {
+	reviewed, err := s.Runs.Store.ReviewedRuns(ctx, scope, AgreementRuns)
+	var a Agreement
+	judges := map[string]*Raters{}
+	for _, r := range reviewed {
+		blind := blindGrades(r)
+		for _, item := range slices.Sorted(maps.Keys(blind)) {
+			for i, first := range blind[item].grades {
+				for _, second := range blind[item].grades[i+1:] {
+					a.Reviewers.count(Disagreement{r.OrgID, r.ID, blind[item].caseID, first.Pass, first.Reasoning, second.Reasoning}, second.Pass)
+				}
+			}
+		}
+		for _, res := range r.Results {
+			if grades := blind[res.Item].grades; res.Review == nil && res.Detail.JudgeModel != "" && len(grades) > 0 {
+				if judges[res.Grader] == nil {
+					judges[res.Grader] = &Raters{Grader: res.Grader}
+				}
+				_, pass := consensus(grades)
+				judges[res.Grader].count(Disagreement{r.OrgID, r.ID, res.CaseID, res.Status == eval.Passed, res.Reasoning, grades[0].Reasoning}, pass)
+			}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(judges)) {
+		a.Judges = append(a.Judges, judges[name].summed())
+	}
+	a.Reviewers = a.Reviewers.summed()
+	return a, err
+}
+
+type itemGrades struct {
+	caseID string
+	grades []eval.HumanGrade
+}
+
+// blindGrades returns, by item, each person's first blind grade. One that was corrected
+// later still counts, since the correction was made with the other scores in view.
+func blindGrades(r *eval.Run) map[int]itemGrades {
+	byItem := map[int]itemGrades{}
+	for _, res := range r.Results {
+		for _, g := range eval.Or(res.Review, eval.Review{}).Grades {
+			have := byItem[res.Item].grades
+			if g.Blind && !slices.ContainsFunc(have, func(h eval.HumanGrade) bool { return h.ReviewerID == g.ReviewerID }) {
+				byItem[res.Item] = itemGrades{res.CaseID, append(have, g)}
+			}
+		}
+	}
+	return byItem
+}

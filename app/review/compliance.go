@@ -1,0 +1,58 @@
+package review
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"strings"
+	"time"
+
+	"evalboard/app/eval"
+)
+
+// Record is a run's compliance record.
+type Record struct {
+	RunID     string      `json:"run_id"`
+	OrgID     string      `json:"org_id"`
+	Agents    []string    `json:"agents"`
+	StartedAt time.Time   `json:"started_at"`
+	Verdict   eval.Status `json:"verdict"`
+	Complete  bool        `json:"complete"`
+	ScorePct  *float64    `json:"score_pct"`
+	// The hashes are of every turn's input or output text, joined by newlines. A JSON payload counts in its compact form.
+	InputSHA256  string            `json:"input_sha256"`
+	OutputSHA256 string            `json:"output_sha256"`
+	Graders      []eval.GraderSpec `json:"graders"`
+	Results      []eval.Result     `json:"results"`
+	Reviews      []eval.HumanGrade `json:"reviews"`
+	RetainUntil  *time.Time        `json:"retain_until"`
+}
+
+// RecordOf makes the compliance record of a run with its body.
+func RecordOf(r *eval.Run) Record {
+	var inputs, outputs []string
+	for i := range r.Items {
+		for _, turn := range r.Items[i].Transcript() {
+			inputs, outputs = append(inputs, turn.User), append(outputs, turn.Reply)
+		}
+	}
+	hash := func(texts []string) string {
+		if len(texts) == 0 {
+			return ""
+		}
+		sum := sha256.Sum256([]byte(strings.Join(texts, "\n")))
+		return hex.EncodeToString(sum[:])
+	}
+	record := Record{RunID: r.ID, OrgID: r.OrgID, Agents: r.AgentNames(), StartedAt: r.StartedAt, Verdict: r.Verdict(), Complete: r.Verdict() != eval.Pending,
+		InputSHA256: hash(inputs), OutputSHA256: hash(outputs), Results: r.Results, RetainUntil: r.KeepUntil}
+	if score := r.Tally().Score(); score != nil {
+		record.ScorePct = new(eval.Round(*score*100, 2))
+	}
+	for _, g := range r.GraderTallies() {
+		spec, _ := r.Grader(g.Grader)
+		record.Graders = append(record.Graders, spec)
+	}
+	for _, res := range r.Results {
+		record.Reviews = append(record.Reviews, eval.Or(res.Review, eval.Review{}).Grades...)
+	}
+	return record
+}

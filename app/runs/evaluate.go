@@ -1,0 +1,207 @@
+package runs
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/google/uuid"
+	"golang.org/x/sync/errgroup"
+
+	"evalboard/app/eval"
+	"evalboard/app/evalset"
+	"evalboard/app/grade"
+	"evalboard/app/trace"
+)
+
+// Evaluation is conversations to score, with whatever went wrong while they were read.
+type Evaluation struct {
+	Source        eval.Source
+	Config        Config
+	Conversations []*trace.Conversation
+	// Reference is the golden session that Set was made from, if any.
+	Reference        *trace.Conversation
+	Set              *eval.EvalSet
+	Files            []string
+	Errors, Warnings []string
+	StartedAt        time.Time
+}
+
+// File is a trace file that has been read, or why it could not be.
+type File struct {
+	Name    string
+	Batches []trace.Batch
+	Err     error
+}
+
+// ReadFile reads a trace file, and takes over data.
+func ReadFile(name string, data []byte) File {
+	batches, err := trace.ReadFile(name, data)
+	return File{name, batches, err}
+}
+
+// SetFiles finds the conversations in the files. A broken file is named, and does not stop the others.
+func (e *Evaluation) SetFiles(files []File) {
+	var batches []trace.Batch
+	for _, f := range files {
+		if e.Files = append(e.Files, f.Name); f.Err != nil {
+			e.Errors = append(e.Errors, fmt.Sprintf("Failed to load trace file '%s': %v", f.Name, f.Err))
+		}
+		for _, b := range f.Batches {
+			if batches = append(batches, b); b.Rejected > 0 {
+				e.Warnings = append(e.Warnings, fmt.Sprintf("%s: %d records were left out: %s.", f.Name, b.Rejected, b.Reason))
+			}
+		}
+	}
+	for _, c := range trace.Conversations(batches) {
+		if len(c.Spans) > eval.MaxSpansPerSession {
+			e.Errors = append(e.Errors, fmt.Sprintf("Trace %s has %d spans; the limit is %d.", c.TraceID, len(c.Spans), eval.MaxSpansPerSession))
+		} else {
+			e.Conversations = append(e.Conversations, c)
+		}
+	}
+	if len(e.Conversations) == 0 {
+		e.Errors = append(e.Errors, "No traces loaded.")
+	}
+}
+
+// SetEvalSet reads the eval set. One that does not parse is named in the errors.
+func (e *Evaluation) SetEvalSet(name string, data []byte) {
+	var err error
+	if e.Set, err = evalset.ReadFile(name, data); err != nil {
+		e.Errors = append(e.Errors, fmt.Sprintf("Failed to load eval set '%s': %v", name, err))
+	}
+}
+
+// plan fills r with an item per conversation and a pending result per item and grader.
+func (e *Evaluation) plan(r *eval.Run, now time.Time) error {
+	if err := eval.CheckResultCount(len(e.Conversations) * len(e.Config.Evaluators)); err != nil {
+		return err
+	}
+	r.Info.Graders, r.Info.RetainTrace, r.Info.Files = e.Config.Evaluators, e.Config.RetainTrace, e.Files
+	r.Info.Errors, r.Info.Warnings, r.Info.TraceCount = e.Errors, e.Warnings, len(e.Conversations)
+	r.Parts, r.Items, r.Results = nil, nil, nil
+	var matcher *evalset.Matcher
+	if r.EvalSet = e.Set; e.Set != nil {
+		r.Dataset, matcher = e.Set.Ref(), evalset.NewMatcher(e.Set)
+	}
+	parts, tries := map[string]int{}, map[[2]string]int{}
+	var performance []*eval.TracePerformance
+	covered := map[string]bool{}
+	for i, c := range e.Conversations {
+		if _, ok := parts[c.Agent()]; !ok {
+			parts[c.Agent()], r.Parts = len(r.Parts), append(r.Parts, eval.Part{Agent: eval.AgentRef{Name: c.Agent()}})
+		}
+		item := eval.Item{Part: parts[c.Agent()], TraceID: c.TraceID, Turns: c.Turns, Performance: new(c.Performance), Warnings: c.Warnings}
+		if matcher != nil && len(c.Turns) > 0 {
+			var golden *eval.Case
+			if golden, item.Unmatched = matcher.Match(c.CaseID, c.Turns); golden != nil {
+				try := [2]string{c.Agent(), golden.ID}
+				item.CaseID, item.Trial, covered[golden.ID] = golden.ID, tries[try], true
+				tries[try]++
+			}
+		}
+		r.Items, performance = append(r.Items, item), append(performance, item.Performance)
+		if len(c.Turns) == 0 {
+			r.Results = append(r.Results, eval.Result{Part: item.Part, Item: i, Grader: "(all)", Status: eval.Errored,
+				Reasoning: c.Warnings[len(c.Warnings)-1], Detail: eval.Detail{TraceID: c.TraceID}})
+			continue
+		}
+		for _, spec := range e.Config.Evaluators {
+			r.Results = append(r.Results, pendingResult(r, i, spec, now))
+		}
+	}
+	if c := e.Reference; c != nil {
+		r.Items = append(r.Items, eval.Item{TraceID: c.TraceID, Performance: new(c.Performance), Reference: true})
+	}
+	r.Info.Performance = trace.Summarise(performance)
+	if e.Set != nil {
+		for _, c := range e.Set.Cases {
+			if !covered[c.ID] {
+				r.Info.UncoveredCases = append(r.Info.UncoveredCases, c.ID)
+			}
+		}
+	}
+	return nil
+}
+
+// Progress is told of each result as it is graded, never from two goroutines at once.
+type Progress func(r *eval.Run, graded *eval.Result)
+
+// Score grades the evaluation and stores nothing. Without reviewable, a human grader is an error.
+func (e *Evaluation) Score(ctx context.Context, env grade.Env, now func() time.Time, reviewable bool, progress Progress) (*eval.Run, error) {
+	r := &eval.Run{ID: uuid.NewString(), Source: e.Source, StartedAt: e.StartedAt}
+	e.Config.describe(r)
+	if err := e.plan(r, now()); err != nil {
+		return nil, err
+	}
+	for i := range r.Results {
+		if !reviewable {
+			r.Results[i].Review = nil
+		}
+	}
+	gradePending(ctx, env, r, e.Config.concurrency(), progress)
+	r.Finish(now())
+	r.Settle()
+	return r, ctx.Err()
+}
+
+func (c Config) describe(r *eval.Run) {
+	r.Name, r.Labels, r.Untracked = c.Name, c.Labels, !eval.Or(c.Track, true)
+}
+
+func gradersOf(env grade.Env, r *eval.Run) map[string]*grade.Grader {
+	graders := map[string]*grade.Grader{}
+	for _, spec := range r.Info.Graders {
+		graders[spec.Label()] = env.Lenient(spec)
+	}
+	return graders
+}
+
+// gradePending grades every result that awaits a machine, in place.
+func gradePending(ctx context.Context, env grade.Env, r *eval.Run, concurrency int, progress Progress) {
+	graders, cases := gradersOf(env, r), r.EvalSet.Index()
+	var workers errgroup.Group
+	var mu sync.Mutex
+	workers.SetLimit(concurrency)
+	for i := range r.Results {
+		mu.Lock()
+		res := r.Results[i]
+		mu.Unlock()
+		if !res.AwaitsMachine() || ctx.Err() != nil {
+			continue
+		}
+		workers.Go(func() error {
+			graders[res.Grader].Grade(ctx, grade.SubjectOf(&r.Items[res.Item], cases), &res)
+			mu.Lock()
+			defer mu.Unlock()
+			if r.Results[i] = res; progress != nil {
+				progress(r, &res)
+			}
+			return nil
+		})
+	}
+	_ = workers.Wait() // a failed grade is an errored result, not an error
+}
+
+// Evaluate scores and stores. If storing fails, the scores still come back: the run
+// then has no id, and says why among its errors.
+func (s *Service) Evaluate(ctx context.Context, org string, e *Evaluation, progress Progress) (*eval.Run, error) {
+	r, err := e.Score(ctx, s.Graders, s.Now, s.Store != nil, progress)
+	if err != nil {
+		return nil, err
+	}
+	if s.Store == nil {
+		r.ID = ""
+	} else if err := s.save(ctx, org, r); err != nil {
+		reason := err.Error()
+		if eval.CodeOf(err) == eval.Internal {
+			slog.ErrorContext(ctx, "store an evaluation", "error", err)
+			reason = "the database is not available"
+		}
+		r.ID, r.Info.Errors = "", append(r.Info.Errors, "The run was not stored: "+reason+".")
+	}
+	return r, nil
+}

@@ -1,0 +1,203 @@
+package runs
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/google/uuid"
+
+	"evalboard/app/eval"
+)
+
+// Recorded is a finished run as its sender describes it.
+type Recorded struct {
+	ID           string                `json:"id,omitempty" doc:"Makes a resend harmless"`
+	AgentCardID  string                `json:"agentCardId,omitempty"`
+	AgentName    string                `json:"agentName,omitempty"`
+	Team         string                `json:"team,omitempty"`
+	WorkType     string                `json:"workType,omitempty"`
+	DatasetID    string                `json:"datasetId,omitempty"`
+	CaseID       string                `json:"caseId,omitempty" doc:"The dataset case that the trace is a try at"`
+	Name         string                `json:"name,omitempty"`
+	StartedAt    time.Time             `json:"startedAt,omitzero"`
+	ElapsedMS    *float64              `json:"elapsedMs,omitzero"`
+	CostUSD      *float64              `json:"costUsd,omitzero"`
+	Labels       map[string]eval.Loose `json:"labels,omitempty"`
+	Track        *bool                 `json:"track,omitzero" doc:"false keeps the run out of trends"`
+	GradeResults []eval.SentGrade      `json:"gradeResults,omitempty"`
+	Trace        eval.JSON             `json:"trace,omitzero" doc:"inputPayload, outputPayload and toolCalls; kept as sent"`
+}
+
+// Digest fingerprints a value's JSON, whatever its spacing and key order.
+func Digest(v any) []byte {
+	canonical := eval.Marshal(v)
+	_ = canonical.Format(eval.Lenient, jsontext.ReorderRawObjects(true)) // valid, as just encoded
+	sum := sha256.Sum256(canonical)
+	return sum[:16]
+}
+
+// NewID returns a run id. Time-ordered ids keep the index on them compact.
+func NewID() string { return uuid.Must(uuid.NewV7()).String() }
+
+// Run checks the description and converts it.
+func (in *Recorded) Run(now time.Time) (*eval.Run, error) {
+	r := &eval.Run{ID: in.ID, Source: eval.FromRecord, Status: eval.RunSucceeded, Name: in.Name, Dataset: eval.DatasetRef{ID: in.DatasetID},
+		StartedAt: in.StartedAt, CostUSD: in.CostUSD, Untracked: !eval.Or(in.Track, true),
+		Parts: []eval.Part{{Agent: eval.AgentRef{ID: in.AgentCardID, Name: in.AgentName, Team: in.Team, WorkType: in.WorkType}}}}
+	if in.ID == "" {
+		r.ID = NewID()
+	} else {
+		r.Digest = Digest(in)
+	}
+	if r.StartedAt.IsZero() {
+		r.StartedAt = now
+	}
+	if len(in.Labels) > 0 {
+		r.Labels = make(map[string]string, len(in.Labels))
+		for key, value := range in.Labels {
+			r.Labels[key] = string(value)
+		}
+	}
+	switch {
+	case strings.TrimSpace(in.AgentCardID+in.AgentName) == "":
+		return nil, eval.FieldErrorf("agentCardId", "or agentName is required")
+	case len(in.GradeResults) == 0 && eval.IsNull(in.Trace):
+		return nil, eval.FieldErrorf("gradeResults", "or trace is required")
+	}
+	if err := cmp.Or(setElapsed(r, "elapsedMs", in.ElapsedMS), eval.CheckName("caseId", in.CaseID),
+		eval.Within("gradeResults", eval.CheckResultCount(len(in.GradeResults))), CheckHead(r, now)); err != nil {
+		return nil, err
+	}
+	item := eval.NoItem
+	if !eval.IsNull(in.Trace) {
+		if err := eval.Unmarshal(in.Trace, new(eval.SentTrace)); err != nil {
+			return nil, eval.Within("trace", err)
+		}
+		item, r.Items, r.Info.TraceCount = 0, []eval.Item{{CaseID: in.CaseID, Trace: in.Trace}}, 1
+	}
+	r.Results = make([]eval.Result, len(in.GradeResults))
+	for i := range in.GradeResults {
+		res, err := in.GradeResults[i].Result()
+		if err != nil {
+			return nil, eval.Within(fmt.Sprintf("gradeResults[%d]", i), err)
+		}
+		res.Item, res.CaseID = item, cmp.Or(res.CaseID, in.CaseID)
+		r.Results[i] = res
+	}
+	return r, nil
+}
+
+func setElapsed(r *eval.Run, field string, ms *float64) error {
+	const year = 366 * 24 * 3600 * 1000
+	if ms == nil {
+		return nil
+	}
+	if *ms < 0 || *ms > year {
+		return eval.FieldErrorf(field, "must be between 0 and a year")
+	}
+	r.FinishedAt = new(r.StartedAt.Add(time.Duration(math.Round(*ms*1000)) * time.Microsecond))
+	return nil
+}
+
+// CheckHead checks what a sender may say about any run.
+func CheckHead(r *eval.Run, now time.Time) error {
+	switch cost := eval.Or(r.CostUSD, 0); {
+	case cost < 0 || cost > eval.MaxCostUSD:
+		return eval.FieldErrorf("costUsd", "must be between 0 and %g", eval.MaxCostUSD)
+	case r.StartedAt.Year() < 1990 || r.StartedAt.After(now.AddDate(1, 0, 0)):
+		return eval.FieldErrorf("startedAt", "must be between 1990 and a year from now, not %s", r.StartedAt.Format(time.RFC3339))
+	case r.ID == "." || r.ID == "..":
+		return eval.FieldErrorf("id", "cannot be part of a URL")
+	}
+	for _, p := range r.Parts {
+		if err := p.Agent.Check(); err != nil {
+			return err
+		}
+	}
+	return cmp.Or(eval.CheckName("id", r.ID), eval.CheckName("name", r.Name), eval.CheckName("datasetId", r.Dataset.ID), eval.CheckLabels(r.Labels))
+}
+
+// Record stores the runs, all or none, and returns their ids. In a batch, errors name the item.
+func (s *Service) Record(ctx context.Context, org string, recorded []Recorded, batch bool, warnings ...string) ([]string, error) {
+	if len(recorded) == 0 || len(recorded) > eval.MaxRunsPerBatch {
+		return nil, eval.FieldErrorf("runs", "has %d runs; a batch takes 1 to %d", len(recorded), eval.MaxRunsPerBatch)
+	}
+	place := func(i int, err error) error {
+		if !batch {
+			return err
+		}
+		return eval.Within(fmt.Sprintf("runs[%d]", i), err)
+	}
+	runs, ids := make([]*eval.Run, len(recorded)), make([]string, len(recorded))
+	for i := range recorded {
+		r, err := recorded[i].Run(s.Store.UniqueTime())
+		if err != nil {
+			return nil, place(i, err)
+		}
+		r.Info.Warnings = warnings
+		runs[i], ids[i] = r, r.ID
+	}
+	err := s.save(ctx, org, runs...)
+	if e, ok := errors.AsType[*runError](err); ok {
+		err = place(slices.Index(runs, e.run), err)
+	}
+	return ids, err
+}
+
+// ReportGrader is the name on the one result of a report.
+const ReportGrader = "report"
+
+// Report is an eval that a team ran and graded itself.
+type Report struct {
+	Team    string `json:"team"`
+	Request string `json:"request"`
+	Name    string `json:"name,omitempty"`
+	Report  *struct {
+		Passed       *bool     `json:"passed"`
+		OverallScore *float64  `json:"overall_score"`
+		AgentScores  eval.JSON `json:"agent_scores,omitzero"`
+		Errors       []string  `json:"errors,omitempty"`
+	} `json:"report"`
+	ElapsedMS float64 `json:"elapsed_ms,omitzero"`
+	CostUSD   float64 `json:"cost_usd,omitzero"`
+}
+
+// TeamRun starts a run whose agent is the team itself.
+func TeamRun(source eval.Source, team, name, request string, now time.Time) *eval.Run {
+	return &eval.Run{ID: NewID(), Source: source, Name: cmp.Or(name, eval.Head(request, 60)), StartedAt: now,
+		Info: eval.RunInfo{Request: request, Team: team}, Parts: []eval.Part{{Agent: eval.AgentRef{ID: team, Team: team}}}}
+}
+
+// Report stores a report as a run with one result.
+func (s *Service) Report(ctx context.Context, org string, in Report) (*eval.Run, error) {
+	switch {
+	case strings.TrimSpace(in.Request) == "":
+		return nil, eval.FieldErrorf("request", "is required")
+	case in.Report == nil:
+		return nil, eval.FieldErrorf("report", "is required")
+	case in.Report.Passed == nil:
+		return nil, eval.FieldErrorf("report.passed", "is required")
+	case in.Report.OverallScore == nil:
+		return nil, eval.FieldErrorf("report.overall_score", "is required")
+	case !eval.IsNull(in.Report.AgentScores) && in.Report.AgentScores.Kind() != '{':
+		return nil, eval.FieldErrorf("report.agent_scores", "must be an object")
+	}
+	r := TeamRun(eval.FromReport, in.Team, in.Name, in.Request, s.Store.UniqueTime())
+	r.Status, r.CostUSD, r.Info.Warnings = eval.RunSucceeded, &in.CostUSD, in.Report.Errors
+	res := eval.Result{Item: eval.NoItem, Grader: ReportGrader, Reasoning: strings.Join(in.Report.Errors, "\n"), Detail: eval.Detail{Metadata: in.Report.AgentScores}}
+	res.SetVerdict(*in.Report.OverallScore, *in.Report.Passed)
+	r.Results = []eval.Result{res}
+	if err := cmp.Or(eval.RequireName("team", in.Team), eval.CheckScore("report.overall_score", *res.Score),
+		setElapsed(r, "elapsed_ms", &in.ElapsedMS), CheckHead(r, r.StartedAt)); err != nil {
+		return nil, err
+	}
+	return r, s.save(ctx, org, r)
+}

@@ -1,0 +1,95 @@
+package runs
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"evalboard/app/eval"
+	"evalboard/app/evalset"
+)
+
+// CheckWhole checks a run that arrives in the export format, from an import or `evalboard run
+// --push`, and readies it for storing. Only an admin may bring people's grades and holds on deletion.
+func CheckWhole(r *eval.Run, actor eval.Actor, now time.Time) error {
+	sources := []eval.Source{eval.FromUpload, eval.FromLive, eval.FromQueue, eval.FromRecord, eval.FromReport, eval.FromSchedule, eval.FromImport, eval.FromReplay}
+	trusted := actor.Role.Can(eval.MayAdminister)
+	switch {
+	case !slices.Contains(eval.RunStatuses, r.Status):
+		return eval.FieldErrorf("status", "is not a run status")
+	case !slices.Contains(sources, r.Source):
+		return eval.FieldErrorf("source", "is not a run source")
+	case r.KeepUntil != nil && !trusted:
+		return eval.Errorf(eval.Forbidden, "only an admin may import a run that is under a BFSI hold")
+	}
+	if len(r.Parts) == 0 {
+		r.Parts = []eval.Part{{}}
+	}
+	if err := cmp.Or(eval.RequireName("id", r.ID), eval.CheckName("replayOf", r.ReplayOf), CheckHead(r, now), eval.CheckResultCount(len(r.Results))); err != nil {
+		return err
+	}
+	for i, item := range r.Items {
+		if item.Part < 0 || item.Part >= len(r.Parts) {
+			return eval.FieldErrorf(fmt.Sprintf("items[%d].part", i), "is not one of the run's parts")
+		}
+	}
+	for i := range r.Results {
+		if err := checkResult(r, &r.Results[i], trusted); err != nil {
+			return eval.Within(fmt.Sprintf("results[%d]", i), err)
+		}
+	}
+	if r.Dataset.Version = ""; r.EvalSet != nil {
+		set, err := evalset.ReadFile("set.json", r.EvalSet.Document)
+		if err != nil {
+			return eval.Within("evalSet", err)
+		}
+		r.EvalSet, r.Dataset = set, set.Ref()
+	}
+	if r.Status.Active() {
+		abandon(r, eval.Errored, "The run was exported before this was graded.")
+		r.Finish(now)
+	}
+	if len(r.Digest) == 0 {
+		r.Digest = AnyContent
+	}
+	r.Info.ScheduleID, r.Info.Team = "", "" // a target is called only for runs that started here
+	return nil
+}
+
+func checkResult(r *eval.Run, res *eval.Result, trusted bool) error {
+	scored := res.Status == eval.Passed || res.Status == eval.Failed
+	switch {
+	case res.Part < 0 || res.Part >= len(r.Parts):
+		return eval.FieldErrorf("part", "is not one of the run's parts")
+	case res.Item < eval.NoItem || res.Item >= len(r.Items), res.Status == eval.Pending && res.Item == eval.NoItem:
+		return eval.FieldErrorf("item", "is not one of the run's items")
+	case !scored && !slices.Contains([]eval.Status{eval.Errored, eval.Skipped, eval.Pending}, res.Status), res.AwaitsMachine() && !r.Status.Active():
+		return eval.FieldErrorf("status", "is not the status of a finished run's result")
+	case scored != (res.Score != nil):
+		return eval.FieldErrorf("score", "belongs to passed and failed results, and to no others")
+	case res.Trial < 0 || res.Trial > 1<<30:
+		return eval.FieldErrorf("trial", "is out of range")
+	case res.Review != nil && len(res.Review.Grades) > 0 && !trusted:
+		return eval.Errorf(eval.Forbidden, "only an admin may import people's grades")
+	}
+	if res.AwaitsPerson() { // its place in the queue is this copy's own
+		res.Review.QueueID, res.Review.Reviewers = eval.NewID("q"), min(max(res.Review.Reviewers, len(res.Review.Standing())+1), 100)
+	}
+	return cmp.Or(eval.RequireName("grader", res.Grader), eval.CheckName("caseId", res.CaseID), eval.CheckScore("score", eval.Or(res.Score, 0)))
+}
+
+// Push stores a run that was scored elsewhere.
+func (s *Service) Push(ctx context.Context, actor eval.Actor, r *eval.Run) error {
+	if err := CheckWhole(r, actor, s.Now()); err != nil {
+		return err
+	}
+	return s.save(ctx, actor.Org, r)
+}
+
+// ForExport readies a run scored here for sending: it keeps no more than a stored one would.
+func ForExport(r *eval.Run) *eval.Run {
+	forget(r)
+	return r
+}

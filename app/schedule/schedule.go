@@ -1,0 +1,235 @@
+// Package schedule runs evals against a team's agent, now or at an interval.
+package schedule
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"evalboard/app/alert"
+	"evalboard/app/eval"
+	"evalboard/app/runs"
+	"evalboard/app/target"
+	"evalboard/db"
+)
+
+// Service manages teams and schedules.
+type Service struct{ Runs *runs.Service }
+
+// Definition is what a person says of a schedule.
+type Definition struct {
+	Name          string   `json:"name,omitempty" form:"name"`
+	Team          string   `json:"team" form:"team"`
+	Request       string   `json:"request,omitempty" form:"request"`
+	DatasetID     string   `json:"dataset_id,omitempty" form:"dataset_id" doc:"In place of request: every case of the dataset"`
+	Trials        *int     `json:"trials,omitzero" form:"trials" doc:"Tries per case; default 1"`
+	IntervalHours *float64 `json:"interval_hours,omitzero" form:"interval_hours" doc:"Default 24; from one second to a year"`
+}
+
+const maxTrials = 100
+
+func (d Definition) apply(ctx context.Context, tx *db.Tx, s *eval.Schedule) error {
+	s.Team, s.Request, s.DatasetID, s.Trials = d.Team, d.Request, d.DatasetID, eval.Or(d.Trials, 1)
+	s.Name, s.IntervalHours = cmp.Or(d.Name, eval.Head(d.Request, 60), d.DatasetID), eval.Or(d.IntervalHours, 24)
+	switch {
+	case (strings.TrimSpace(d.Request) == "") == (d.DatasetID == ""):
+		return eval.FieldErrorf("request", "or dataset_id is required, and not both")
+	case s.IntervalHours < 1.0/3600 || s.IntervalHours > 366*24:
+		return eval.FieldErrorf("interval_hours", "must be between one second and a year (8784)")
+	case s.Trials < 1 || s.Trials > maxTrials:
+		return eval.FieldErrorf("trials", "must be between 1 and %d", maxTrials)
+	case d.DatasetID != "":
+		if _, _, err := casesOf(ctx, tx, d.DatasetID); err != nil {
+			return err
+		}
+	}
+	return cmp.Or(eval.RequireName("team", d.Team), eval.CheckName("name", s.Name))
+}
+
+func casesOf(ctx context.Context, tx *db.Tx, id string) (eval.DatasetRef, *eval.EvalSet, error) {
+	dataset, err := tx.Dataset(ctx, tx.Org, id)
+	if eval.CodeOf(err) == eval.NotFound || err == nil && dataset.CaseCount == 0 {
+		err = eval.FieldErrorf("dataset_id", "%s is not a dataset with cases", id)
+	}
+	if err != nil {
+		return eval.DatasetRef{}, nil, err
+	}
+	set, err := tx.EvalSet(ctx, dataset.DatasetRef)
+	return dataset.DatasetRef, set, err
+}
+
+// Create adds a schedule. Its first run is one interval from now.
+func (s *Service) Create(ctx context.Context, actor eval.Actor, d Definition) (eval.Schedule, error) {
+	created := s.Runs.Store.UniqueTime()
+	return s.save(ctx, actor, "", "schedule.create", func(tx *db.Tx, sch *eval.Schedule) error {
+		*sch = eval.Schedule{ID: eval.NewID("sch"), Enabled: true, CreatedAt: created}
+		err := d.apply(ctx, tx, sch)
+		sch.NextRunAt = created.Add(sch.Interval())
+		return err
+	})
+}
+
+// Edit replaces a schedule's definition. A new interval counts from now.
+func (s *Service) Edit(ctx context.Context, actor eval.Actor, id string, d Definition) (eval.Schedule, error) {
+	return s.save(ctx, actor, id, "schedule.update", func(tx *db.Tx, sch *eval.Schedule) error {
+		was := sch.IntervalHours
+		err := d.apply(ctx, tx, sch)
+		if sch.IntervalHours != was {
+			sch.NextRunAt = tx.Now.Add(sch.Interval())
+		}
+		return err
+	})
+}
+
+// Toggle pauses or resumes a schedule. Runs missed during a pause are not made up.
+func (s *Service) Toggle(ctx context.Context, actor eval.Actor, id string) (eval.Schedule, error) {
+	return s.save(ctx, actor, id, "schedule.toggle", func(tx *db.Tx, sch *eval.Schedule) error {
+		sch.Enabled = !sch.Enabled
+		moveOn(sch, tx.Now)
+		return nil
+	})
+}
+
+// RunNow starts a run of the schedule without moving its next time.
+func (s *Service) RunNow(ctx context.Context, actor eval.Actor, id string) (r *eval.Run, err error) {
+	_, err = s.save(ctx, actor, id, "schedule.run", func(tx *db.Tx, sch *eval.Schedule) (err error) {
+		if sch.State == "running" {
+			return eval.Errorf(eval.Conflict, "the schedule's last run has not finished")
+		}
+		r, err = s.start(ctx, tx, sch)
+		return err
+	})
+	return r, err
+}
+
+// save locks the schedule with that id, if one is given, changes it and stores it.
+func (s *Service) save(ctx context.Context, actor eval.Actor, id, action string, change func(*db.Tx, *eval.Schedule) error) (sch eval.Schedule, err error) {
+	err = s.Runs.Store.Write(ctx, actor.Org, func(tx *db.Tx) (err error) {
+		if id != "" {
+			if sch, err = tx.LockSchedule(ctx, id); err != nil {
+				return err
+			}
+		}
+		if err := change(tx, &sch); err != nil {
+			return err
+		}
+		if err = tx.PutSchedule(ctx, &sch); err == nil && action != "" {
+			err = tx.Audit(ctx, actor.Name, action, sch.ID, fmt.Sprintf("%s: every %g hours, enabled: %t", sch.Name, sch.IntervalHours, sch.Enabled))
+		}
+		if err == nil {
+			sch, err = tx.Schedule(ctx, actor.Org, sch.ID)
+		}
+		return err
+	})
+	return sch, err
+}
+
+// Delete deletes a schedule. Its runs stay.
+func (s *Service) Delete(ctx context.Context, actor eval.Actor, id string) error {
+	return s.Runs.Store.Write(ctx, actor.Org, func(tx *db.Tx) error {
+		return cmp.Or(tx.DeleteSchedule(ctx, id), tx.Audit(ctx, actor.Name, "schedule.delete", id, ""))
+	})
+}
+
+// RunOnce starts an eval that belongs to no schedule.
+func (s *Service) RunOnce(ctx context.Context, org string, d Definition) (r *eval.Run, err error) {
+	err = s.Runs.Store.Write(ctx, org, func(tx *db.Tx) (err error) {
+		var once eval.Schedule
+		if err = d.apply(ctx, tx, &once); err == nil {
+			r, err = s.start(ctx, tx, &once)
+		}
+		return err
+	})
+	return r, err
+}
+
+func (s *Service) start(ctx context.Context, tx *db.Tx, sch *eval.Schedule) (*eval.Run, error) {
+	team, err := tx.Team(ctx, tx.Org, sch.Team)
+	if eval.CodeOf(err) == eval.NotFound || err == nil && team.Target == nil {
+		err = target.ErrNoTarget(sch.Team)
+	}
+	if err != nil {
+		return nil, err
+	}
+	r := runs.TeamRun(eval.FromSchedule, sch.Team, sch.Name, sch.Request, s.Runs.Store.UniqueTime())
+	if r.Info.ScheduleID = sch.ID; sch.ID != "" {
+		r.Name += " (scheduled)"
+	}
+	if team.Target.Model != "" {
+		r.Labels = map[string]string{"model": eval.Head(team.Target.Model, 100)}
+	}
+	if sch.DatasetID != "" {
+		if r.Dataset, r.EvalSet, err = casesOf(ctx, tx, sch.DatasetID); err != nil {
+			return nil, err
+		}
+	}
+	if err := runs.Call(r, team, sch.Trials, tx.Now); err != nil {
+		return nil, err
+	}
+	if _, err = s.Runs.Add(ctx, tx, r); err == nil {
+		sch.LastEvalID = &r.ID
+	}
+	return r, err
+}
+
+// moveOn sets the next time to the first one after now on the schedule's own grid, so that times do not drift.
+func moveOn(sch *eval.Schedule, now time.Time) {
+	if late := now.Sub(sch.NextRunAt); late >= 0 {
+		sch.NextRunAt = sch.NextRunAt.Add((late/sch.Interval() + 1) * sch.Interval())
+	}
+}
+
+// FireDue starts the schedules whose time has come. One whose last run is still going
+// waits for it; however many times it missed, it then runs once.
+func (s *Service) FireDue(ctx context.Context) error {
+	due, err := s.Runs.Store.DueSchedules(ctx, s.Runs.Now())
+	for _, found := range due {
+		_, failure := s.save(ctx, eval.Actor{Scope: eval.In(found.OrgID)}, found.ID, "", func(tx *db.Tx, sch *eval.Schedule) error {
+			if !sch.Enabled || sch.NextRunAt.After(tx.Now) || sch.State == "running" {
+				return nil
+			}
+			if moveOn(sch, tx.Now); sch.State == "needs_target" {
+				return nil
+			}
+			_, err := s.start(ctx, tx, sch)
+			if eval.CodeOf(err) != eval.Internal {
+				return noteProblem(ctx, tx, sch, err.Error(), eval.Path("/schedules", sch.ID, tx.Org))
+			}
+			return err
+		})
+		if eval.CodeOf(failure) != eval.NotFound {
+			err = errors.Join(err, failure)
+		}
+	}
+	return err
+}
+
+// NoteFinished records on its schedule how a run ended.
+func NoteFinished(ctx context.Context, tx *db.Tx, r *eval.Run) error {
+	sch, err := tx.LockSchedule(ctx, r.Info.ScheduleID)
+	if eval.CodeOf(err) == eval.NotFound || err == nil && eval.Or(sch.LastEvalID, "") != r.ID {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	problem := ""
+	for _, res := range r.Results {
+		if problem == "" && res.Status == eval.Errored && r.Verdict() == eval.Errored {
+			problem = cmp.Or(eval.Preview(res.Reasoning, 300), "A grader errored.")
+		}
+	}
+	return cmp.Or(noteProblem(ctx, tx, &sch, problem, eval.Path("/runs", r.ID, tx.Org)), tx.PutSchedule(ctx, &sch))
+}
+
+// noteProblem alerts when a schedule starts to fail, and not again until it has worked in between.
+func noteProblem(ctx context.Context, tx *db.Tx, sch *eval.Schedule, problem, path string) error {
+	was := sch.Problem
+	if sch.Problem = problem; problem == "" || was != "" {
+		return nil
+	}
+	return alert.Raise(ctx, tx, eval.NewID(sch.ID), eval.Event{Kind: eval.EventScheduleFailing, Team: sch.Team, AgentID: sch.Team,
+		Text: fmt.Sprintf("Schedule %s is failing. %s", sch.Name, problem), Path: path})
+}

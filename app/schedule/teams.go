@@ -1,0 +1,93 @@
+package schedule
+
+import (
+	"cmp"
+	"context"
+	"strings"
+	"time"
+	"unicode"
+
+	"evalboard/app/eval"
+	"evalboard/app/outbound"
+	"evalboard/app/target"
+	"evalboard/db"
+)
+
+// TeamChange replaces a team's target and graders.
+type TeamChange struct {
+	Target  *TargetChange     `json:"target"`
+	Graders []eval.GraderSpec `json:"graders,omitempty"`
+}
+
+// TargetChange is a target with its credential.
+type TargetChange struct {
+	eval.Target
+	Credential *string `json:"credential,omitzero" doc:"Sent as a bearer token. Left out, the stored one stays while the origin does; empty removes it."`
+}
+
+// PutTeam creates or replaces a team.
+func (s *Service) PutTeam(ctx context.Context, actor eval.Actor, name string, change TeamChange) (team eval.Team, err error) {
+	if err := cmp.Or(eval.RequireName("name", name), s.Runs.Graders.Check("graders", change.Graders)); err != nil {
+		return team, err
+	}
+	err = s.Runs.Store.Write(ctx, actor.Org, func(tx *db.Tx) error {
+		old, err := tx.Team(ctx, actor.Org, name)
+		if err != nil && eval.CodeOf(err) != eval.NotFound {
+			return err
+		}
+		team = eval.Team{OrgID: actor.Org, Name: name, Graders: change.Graders}
+		detail := "no target"
+		if change.Target != nil {
+			if detail, err = s.setTarget(&team, *change.Target, old); err != nil {
+				return eval.Within("target", err)
+			}
+		}
+		return cmp.Or(tx.PutTeam(ctx, team), tx.Audit(ctx, actor.Name, "team.update", name, detail))
+	})
+	return team, err
+}
+
+func (s *Service) setTarget(team *eval.Team, in TargetChange, old eval.Team) (origin string, err error) {
+	if origin, err = outbound.Origin("url", in.URL); err != nil {
+		return "", err
+	}
+	credential := strings.TrimPrefix(strings.TrimSpace(eval.Or(in.Credential, "")), "Bearer ")
+	switch {
+	case in.Kind != "http" && in.Kind != "openai":
+		return "", eval.FieldErrorf("kind", "must be http or openai")
+	case strings.ContainsFunc(credential, unicode.IsControl):
+		return "", eval.FieldErrorf("credential", "must be one line")
+	case credential != "":
+		team.Credential = s.Runs.Caller.Key.Seal([]byte(credential), team.OrgID, origin)
+	case in.Credential == nil && len(old.Credential) > 0:
+		if was, _ := outbound.Origin("url", old.Target.URL); was != origin {
+			return "", eval.FieldErrorf("credential", "is bound to %s; enter it again for the new address, or give an empty one to remove it", was)
+		}
+		team.Credential = old.Credential
+	}
+	in.HasCredential = len(team.Credential) > 0
+	team.Target = &in.Target
+	return origin, nil
+}
+
+// Trial is what a test call to a target gave.
+type Trial struct {
+	target.Answer
+	Error     string  `json:"error,omitempty"`
+	ElapsedMS float64 `json:"elapsedMs"`
+}
+
+// TestTeam calls the team's target once, and stores nothing.
+func (s *Service) TestTeam(ctx context.Context, org, name, request string) (Trial, error) {
+	team, err := s.Runs.Store.Team(ctx, org, name)
+	if err != nil {
+		return Trial{}, err
+	}
+	var trial Trial
+	start := time.Now()
+	if trial.Answer, err = s.Runs.Caller.Ask(ctx, team, target.Question{Request: cmp.Or(request, "Hello"), EvalID: "test"}); err != nil {
+		trial.Error = err.Error()
+	}
+	trial.ElapsedMS = float64(time.Since(start).Milliseconds())
+	return trial, nil
+}

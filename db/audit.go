@@ -1,0 +1,30 @@
+package db
+
+import (
+	"context"
+	"time"
+
+	"evalboard/app/eval"
+)
+
+// Audit appends to the org's audit log, in the transaction that made the change.
+func (t *Tx) Audit(ctx context.Context, actor, action, subject, detail string) error {
+	return t.exec(ctx, `INSERT INTO audit_log (org_id, at, actor, action, subject, detail) VALUES (?, ?, ?, ?, ?, ?)`, t.Org, t.Now, actor, action, subject, detail)
+}
+
+// AuditFilter selects audit entries. Empty fields do not narrow it.
+type AuditFilter struct {
+	Actor  string    `query:"actor"`
+	Action string    `query:"action"`
+	From   time.Time `query:"from"`
+	To     time.Time `query:"to,endOfDay"`
+	// Cursor is the id of the last entry of the page before.
+	Cursor int64 `query:"cursor"`
+}
+
+// AuditLog lists entries, newest first.
+func (q Queries) AuditLog(ctx context.Context, scope eval.Scope, f AuditFilter, limit int) ([]eval.AuditEntry, error) {
+	return all[eval.AuditEntry](ctx, q, `SELECT * FROM audit_log WHERE ?0 AND (?1 = '' OR actor = ?1) AND (?2 = '' OR action = ?2)
+		AND at >= ?3 AND (?4 OR at < ?5) AND (?6 = 0 OR id < ?6) ORDER BY id DESC LIMIT ?7`,
+		inScope("org_id", scope), f.Actor, f.Action, f.From, f.To.IsZero(), f.To, f.Cursor, limit)
+}

@@ -1,0 +1,116 @@
+package db
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"evalboard/app/eval"
+)
+
+// Datasets lists the scope's datasets by name.
+func (q Queries) Datasets(ctx context.Context, scope eval.Scope) (datasets []eval.Dataset, err error) {
+	var d eval.Dataset
+	err = q.prepared(ctx, `SELECT key, org_id, id, name, version, case_count, sample FROM datasets WHERE $1 OR org_id = $2`, []any{scope.All, scope.Org},
+		[]any{&d.Key, &d.OrgID, &d.ID, &d.Name, &d.Version, &d.CaseCount, &d.Sample}, func() error {
+			datasets = append(datasets, d)
+			return nil
+		})
+	slices.SortFunc(datasets, func(a, b eval.Dataset) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Key, b.Key)) })
+	return datasets, err
+}
+
+// Dataset finds one dataset.
+func (q Queries) Dataset(ctx context.Context, org, id string) (eval.Dataset, error) {
+	return one[eval.Dataset](ctx, q, "dataset "+id, `SELECT * FROM datasets WHERE id = ? AND org_id = ?`, id, org)
+}
+
+// LockDataset is Dataset for a change that builds on its current content.
+func (t *Tx) LockDataset(ctx context.Context, id string) (eval.Dataset, error) {
+	return one[eval.Dataset](ctx, t.Queries, "dataset "+id, `SELECT * FROM datasets WHERE id = ? AND org_id = ? FOR NO KEY UPDATE`, id, t.Org)
+}
+
+// DatasetVersions lists a dataset's newest versions.
+func (q Queries) DatasetVersions(ctx context.Context, ref eval.DatasetRef) ([]eval.DatasetVersion, error) {
+	return all[eval.DatasetVersion](ctx, q, `SELECT version, case_count, created_at FROM dataset_versions WHERE dataset_key = ? ORDER BY created_at DESC LIMIT 50`, ref.Key)
+}
+
+// EvalSet loads the content that a stored run or dataset refers to.
+func (q Queries) EvalSet(ctx context.Context, ref eval.DatasetRef) (set *eval.EvalSet, err error) {
+	var content []byte
+	err = q.prepared(ctx, `SELECT content FROM dataset_versions WHERE dataset_key = $1 AND version = $2`, []any{ref.Key, ref.Version},
+		[]any{&content}, func() error { return decode(content, &set) })
+	if err == nil && set == nil {
+		err = notFound("version " + ref.Version + " of dataset " + ref.ID)
+	}
+	return set, err
+}
+
+var mentionDatasets = insertSQL("datasets", `org_id text, id text, name text, sample bool`) + ` ON CONFLICT DO NOTHING`
+
+func (t *Tx) resolveDatasets(ctx context.Context, runs []*eval.Run) error {
+	mentions := map[string]*eval.Run{}
+	for _, r := range runs {
+		if r.Dataset.ID != "" {
+			mentions[r.Dataset.ID] = r
+		}
+	}
+	found := map[string]eval.DatasetRef{}
+	for ids := slices.Sorted(maps.Keys(mentions)); len(ids) > 0; {
+		var d eval.DatasetRef
+		if err := t.prepared(ctx, `SELECT key, id, name, version FROM datasets WHERE id = ANY($1) AND org_id = $2`, []any{ids, t.Org},
+			[]any{&d.Key, &d.ID, &d.Name, &d.Version}, func() error {
+				found[d.ID] = d
+				return nil
+			}); err != nil {
+			return err
+		}
+		ids = slices.DeleteFunc(ids, func(id string) bool { return found[id].Key != 0 })
+		var rows bulk
+		for _, id := range ids {
+			rows.add(t.Org, id, cmp.Or(mentions[id].Dataset.Name, id), mentions[id].Sample)
+		}
+		if len(ids) > 0 {
+			if err := t.pipeline(ctx, rows.in(mentionDatasets)); err != nil {
+				return err
+			}
+		}
+	}
+	stored := map[eval.DatasetRef]bool{}
+	for _, r := range runs {
+		d := found[r.Dataset.ID]
+		r.Dataset.Key, r.Dataset.Name = d.Key, d.Name
+		switch {
+		case r.EvalSet == nil && r.Source == eval.FromRecord:
+			r.Dataset.Version = d.Version
+		case r.EvalSet != nil && r.Dataset.Version != d.Version && !stored[r.Dataset]:
+			stored[r.Dataset] = true
+			if err := t.addVersion(ctx, r.Dataset, r.EvalSet, false); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// addVersion stores content. It becomes the dataset's current version if it is new, or if forced.
+func (t *Tx) addVersion(ctx context.Context, ref eval.DatasetRef, set *eval.EvalSet, force bool) error {
+	return t.pipeline(ctx, statement{`WITH added AS (INSERT INTO dataset_versions VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING RETURNING 1)
+		UPDATE datasets SET version = $2, case_count = $3, name = $6 WHERE key = $1 AND ($7 OR EXISTS (TABLE added))`,
+		[]any{ref.Key, ref.Version, len(set.Cases), t.Now, text(set), set.Name, force}})
+}
+
+// PutDataset makes the set its dataset's current version.
+func (t *Tx) PutDataset(ctx context.Context, set *eval.EvalSet) error {
+	mention := &eval.Run{Dataset: set.Ref()}
+	if err := t.resolveDatasets(ctx, []*eval.Run{mention}); err != nil {
+		return err
+	}
+	return t.addVersion(ctx, mention.Dataset, set, true)
+}
+
+// SetMustPass replaces the list of a dataset's must-pass cases.
+func (t *Tx) SetMustPass(ctx context.Context, id string, cases []string) error {
+	return t.change(ctx, "dataset "+id, `UPDATE datasets SET must_pass = ? WHERE id = ? AND org_id = ?`, text(cases), id, t.Org)
+}

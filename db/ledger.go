@@ -1,0 +1,158 @@
+package db
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"evalboard/app/eval"
+)
+
+// everyone is the agent and dataset key of an org's own rollup rows.
+const everyone = -1
+
+// Day is the width of a rollup bucket.
+const Day = 24 * time.Hour
+
+// Sums is one bucket of a rollup.
+type Sums struct {
+	// Passed, Failed and Errored count runs, or results in a grader's bucket.
+	Passed, Failed, Errored      int
+	ScoreSum                     float64
+	ResultsPassed, ResultsJudged int
+	CostSum, LatencySum          float64
+	CostCount, LatencyCount      int
+}
+
+// Tally is the bucket's counts and score.
+func (s Sums) Tally() eval.Tally {
+	return eval.Tally{Passed: s.Passed, Failed: s.Failed, Errored: s.Errored, Sum: s.ScoreSum}
+}
+
+func (s *Sums) add(o Sums, sign int) {
+	f := float64(sign)
+	*s = Sums{s.Passed + sign*o.Passed, s.Failed + sign*o.Failed, s.Errored + sign*o.Errored, s.ScoreSum + f*o.ScoreSum,
+		s.ResultsPassed + sign*o.ResultsPassed, s.ResultsJudged + sign*o.ResultsJudged,
+		s.CostSum + f*o.CostSum, s.LatencySum + f*o.LatencySum, s.CostCount + sign*o.CostCount, s.LatencyCount + sign*o.LatencyCount}
+}
+
+// SeriesKey names one agent's runs on one dataset.
+type SeriesKey struct{ AgentKey, DatasetKey int64 }
+
+type bucketKey struct {
+	SeriesKey
+	day      int64
+	byGrader bool
+	grader   string
+}
+
+// ledger collects what a transaction's changes to runs mean for the derived tables.
+type ledger struct {
+	buckets map[bucketKey]Sums
+	agents  map[int64]bool
+	stale   map[SeriesKey]time.Time
+}
+
+// post enters a run's contribution, or with sign -1 takes it back.
+func (l *ledger) post(r *eval.Run, sign int) {
+	if l.buckets == nil {
+		*l = ledger{map[bucketKey]Sums{}, map[int64]bool{}, map[SeriesKey]time.Time{}}
+	}
+	for i := range r.Parts {
+		p := &r.Parts[i]
+		series := SeriesKey{p.Agent.Key, r.Dataset.Key}
+		if p.Agent.Key != 0 {
+			l.agents[p.Agent.Key] = true
+		}
+		if !p.InSeries() && (!p.Tracked || p.Verdict != eval.Errored) {
+			continue
+		}
+		if since, ok := l.stale[series]; p.InSeries() && p.Agent.Key != 0 && (!ok || r.StartedAt.Before(since)) {
+			l.stale[series] = r.StartedAt
+		}
+		for _, level := range []SeriesKey{series, {everyone, everyone}} {
+			key := bucketKey{SeriesKey: level, day: r.StartedAt.Truncate(Day).Unix()}
+			l.add(key, SumsOf(p, r.CostUSD), sign)
+			for _, g := range p.Graders {
+				if key.byGrader, key.grader = true, g.Grader; p.InSeries() {
+					l.add(key, Sums{Passed: g.Passed, Failed: g.Failed, Errored: g.Errored, ScoreSum: g.Sum}, sign)
+				}
+			}
+		}
+	}
+}
+
+// SumsOf is what one finished part adds to its day.
+func SumsOf(p *eval.Part, cost *float64) Sums {
+	t := p.Tally()
+	s := Sums{ResultsPassed: t.Passed, ResultsJudged: t.Judged()}
+	switch p.Verdict {
+	case eval.Passed:
+		s.Passed, s.ScoreSum = 1, *t.Score()
+	case eval.Failed:
+		s.Failed, s.ScoreSum = 1, eval.Or(t.Score(), 0)
+	default:
+		s.Errored, s.ResultsJudged = 1, max(1, s.ResultsJudged)
+	}
+	if cost != nil {
+		s.CostSum, s.CostCount = *cost, 1
+	}
+	if p.LatencyMS != nil {
+		s.LatencySum, s.LatencyCount = *p.LatencyMS, 1
+	}
+	return s
+}
+
+func (l *ledger) add(key bucketKey, s Sums, sign int) {
+	sums := l.buckets[key]
+	sums.add(s, sign)
+	l.buckets[key] = sums
+}
+
+var (
+	insertStale   = insertSQL("stale_series", `org_id text, agent_key int8, dataset_key int8, since timestamptz`)
+	upsertRollups = insertSQL("rollups", `agent_key int8, dataset_key int8, day timestamptz, by_grader bool, org_id text, grader text,
+		passed int4, failed int4, errored int4, score_sum float8, results_passed int4, results_judged int4,
+		cost_sum float8, cost_count int4, latency_sum float8, latency_count int4`) + `
+		ON CONFLICT (agent_key, by_grader, day, dataset_key, org_id, grader) DO UPDATE SET
+		passed = rollups.passed + excluded.passed, failed = rollups.failed + excluded.failed, errored = rollups.errored + excluded.errored,
+		score_sum = rollups.score_sum + excluded.score_sum,
+		results_passed = rollups.results_passed + excluded.results_passed, results_judged = rollups.results_judged + excluded.results_judged,
+		cost_sum = rollups.cost_sum + excluded.cost_sum, cost_count = rollups.cost_count + excluded.cost_count,
+		latency_sum = rollups.latency_sum + excluded.latency_sum, latency_count = rollups.latency_count + excluded.latency_count`
+)
+
+const upsertStandings = `INSERT INTO standings
+	SELECT a.key, w.recent, CASE WHEN w.n = 2 * $1::int THEN w.prior END,
+		(SELECT started_at FROM parts WHERE agent_key = a.key ORDER BY started_at DESC LIMIT 1)
+	FROM unnest($2::int8[]) AS a (key), LATERAL (
+		SELECT count(*) AS n, avg(score) FILTER (WHERE place <= $1) AS recent, avg(score) FILTER (WHERE place > $1) AS prior
+		FROM unnest(array(SELECT score FROM parts WHERE agent_key = a.key AND score IS NOT NULL
+			ORDER BY started_at DESC, run_key DESC LIMIT 2 * $1)) WITH ORDINALITY AS newest (score, place)) w
+	ON CONFLICT (agent_key) DO UPDATE SET recent_mean = excluded.recent_mean, prior_mean = excluded.prior_mean, last_run_at = excluded.last_run_at`
+
+// settle writes the ledger, as a transaction's last step. An org's writers take turns from
+// here to their commit, so they cannot deadlock on rollups, and each sees the others' runs.
+func (t *Tx) settle(ctx context.Context) error {
+	if len(t.ledger.buckets)+len(t.ledger.agents) == 0 {
+		return nil
+	}
+	var rollups, stale bulk
+	for k, s := range t.ledger.buckets {
+		if s != (Sums{}) {
+			rollups.add(k.AgentKey, k.DatasetKey, time.Unix(k.day, 0), k.byGrader, t.Org, eval.Clean(k.grader), s.Passed, s.Failed, s.Errored,
+				s.ScoreSum, s.ResultsPassed, s.ResultsJudged, s.CostSum, s.CostCount, s.LatencySum, s.LatencyCount)
+		}
+	}
+	for series, since := range t.ledger.stale {
+		stale.add(t.Org, series.AgentKey, series.DatasetKey, since)
+	}
+	return t.pipeline(ctx, stale.in(insertStale), t.lock("ledger"), rollups.in(upsertRollups),
+		statement{upsertStandings, []any{eval.RegressionWindow, slices.Collect(maps.Keys(t.ledger.agents))}})
+}
+
+// lock takes a lock on one of the org's concerns, until the transaction ends.
+func (t *Tx) lock(concern string) statement {
+	return statement{`SELECT pg_advisory_xact_lock(hashtextextended($1, 0))`, []any{t.store.Schema + " " + t.Org + " " + concern}}
+}

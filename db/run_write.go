@@ -1,0 +1,241 @@
+package db
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/uptrace/bun"
+
+	"evalboard/app/eval"
+)
+
+var (
+	insertRuns = insertSQL("runs", `key int8, org_id text, id text, source text, status text, name text, dataset_key int8,
+		dataset_version text, labels json, started_at timestamptz, finished_at timestamptz, cost_usd float8, untracked bool,
+		sample bool, keep_until timestamptz, replay_of text, digest bytea, info json`)
+	insertParts = insertSQL("parts", `run_key int8, seq int4, org_id text, agent_key int8, dataset_key int8, started_at timestamptz,
+		score float8, verdict text, tracked bool, awaits_review bool, on_branch bool, latency_ms float8, graders json`)
+	insertLabels  = insertSQL("run_labels", `hash int8, started_at timestamptz, run_key int8`)
+	insertResults = insertSQL("results", `run_key int8, seq int4, part int4, item int4, trial int4, measure int4, score float8,
+		status text, case_id text, grader text, reasoning text, detail json, review json`)
+	insertItems = insertSQL("items", `run_key int8, seq int4, content json`)
+)
+
+const (
+	insertQueue = `INSERT INTO review_queue SELECT key, seq, id, org, at, places, array(SELECT json_array_elements_text(reviewers))
+		FROM unnest($1::int8[], $2::int4[], $3::text[], $4::text[], $5::timestamptz[], $6::int4[], $7::json[]) AS u (key, seq, id, org, at, places, reviewers)`
+	// A run's row is updated in place, because writers queue on its lock.
+	updateRun = ` ON CONFLICT (key) DO UPDATE SET status = excluded.status, dataset_key = excluded.dataset_key,
+		dataset_version = excluded.dataset_version, started_at = excluded.started_at, finished_at = excluded.finished_at,
+		cost_usd = excluded.cost_usd, untracked = excluded.untracked, keep_until = excluded.keep_until, info = excluded.info`
+	deleteLabels = `DELETE FROM run_labels l USING unnest($1::int8[], $2::timestamptz[], $3::int8[]) AS u (hash, at, key)
+		WHERE (l.hash, l.started_at, l.run_key) = (u.hash, u.at, u.key)`
+)
+
+// runRows is the one write path: every door's runs become rows here.
+type runRows struct{ runs, parts, labels, results, items, queue bulk }
+
+func (w *runRows) addHead(r *eval.Run) {
+	w.runs.add(r.Key, r.OrgID, eval.Clean(r.ID), string(r.Source), string(r.Status), eval.Clean(r.Name), r.Dataset.Key, r.Dataset.Version,
+		orNull(r.Labels), r.StartedAt, r.FinishedAt, r.CostUSD, r.Untracked, r.Sample, r.KeepUntil, r.ReplayOf, r.Digest, orNull(&r.Info))
+	for seq := range r.Parts {
+		p := &r.Parts[seq]
+		var score *float64
+		if p.InSeries() {
+			score = p.Tally().Score()
+		}
+		w.parts.add(r.Key, seq, r.OrgID, p.Agent.Key, r.Dataset.Key, r.StartedAt, score, string(p.Verdict), p.Tracked,
+			p.AwaitsReview, r.Labels["branch"] != "", p.LatencyMS, text(p.Graders))
+	}
+	addLabels(&w.labels, r)
+}
+
+func addLabels(to *bulk, r *eval.Run) {
+	for key, value := range r.Labels {
+		to.add(labelHash(key, value), r.StartedAt, r.Key)
+	}
+}
+
+func labelHash(key, value string) int64 {
+	sum := sha256.Sum256([]byte(key + "\x00" + value))
+	return int64(binary.BigEndian.Uint64(sum[:]))
+}
+
+func (w *runRows) addResult(r *eval.Run, res *eval.Result) {
+	var detail, review any
+	if !reflect.ValueOf(&res.Detail).Elem().IsZero() {
+		detail = text(&res.Detail)
+	}
+	if res.Review != nil {
+		review = text(res.Review)
+	}
+	w.results.add(r.Key, res.Seq, res.Part, res.Item, res.Trial, res.Measure, res.Score, string(res.Status),
+		eval.Clean(res.CaseID), eval.Clean(res.Grader), eval.Clean(res.Reasoning), detail, review)
+	if res.AwaitsPerson() {
+		var reviewers []string
+		for _, g := range res.Review.Standing() {
+			reviewers = append(reviewers, g.ReviewerID)
+		}
+		w.queue.add(r.Key, res.Seq, res.Review.QueueID, r.OrgID, res.Review.RequestedAt, res.Review.Reviewers-len(reviewers), text(reviewers))
+	}
+}
+
+func (w *runRows) statements(onConflict string) []statement {
+	return []statement{w.runs.in(insertRuns + onConflict), w.parts.in(insertParts), w.labels.in(insertLabels),
+		w.results.in(insertResults), w.items.in(insertItems), w.queue.in(insertQueue)}
+}
+
+// settleRun readies a run for storing, with its times at the precision that Postgres keeps.
+func settleRun(r *eval.Run) {
+	if r.StartedAt = r.StartedAt.UTC().Truncate(time.Microsecond); r.FinishedAt != nil {
+		r.FinishedAt = new(r.FinishedAt.UTC().Truncate(time.Microsecond))
+	}
+	r.Settle()
+}
+
+// AddRuns stores new runs, whose agents and datasets Resolve has looked up.
+func (t *Tx) AddRuns(ctx context.Context, runs []*eval.Run) error {
+	var w runRows
+	for _, r := range runs {
+		r.Key, r.OrgID = t.store.nextKey(t.Now), t.Org
+		settleRun(r)
+		t.ledger.post(r, 1)
+		w.addHead(r)
+		for i := range r.Results {
+			w.addResult(r, &r.Results[i])
+		}
+		for seq := range r.Items {
+			w.items.add(r.Key, seq, text(&r.Items[seq]))
+		}
+	}
+	return t.pipeline(ctx, w.statements("")...)
+}
+
+// UpdateRun locks a run, lets change edit it, and stores what differs. change may add and remove
+// results and items and replace their fields, but must not edit what they point to.
+func (t *Tx) UpdateRun(ctx context.Context, key int64, change func(*eval.Run) error) (*eval.Run, error) {
+	if _, err := one[int](ctx, t.Queries, "run", `SELECT 1 FROM runs WHERE key = ? AND org_id = ? FOR UPDATE`, key, t.Org); err != nil {
+		return nil, err
+	}
+	heads, err := t.runsByKey(ctx, []int64{key})
+	if err != nil {
+		return nil, err
+	}
+	r := heads[0]
+	if err := t.LoadBody(ctx, r); err != nil {
+		return nil, err
+	}
+	old := *r
+	old.Parts, old.Results, old.Items = slices.Clone(r.Parts), slices.Clone(r.Results), slices.Clone(r.Items)
+	if err := change(r); err != nil {
+		return nil, err
+	}
+	settleRun(r)
+	t.ledger.post(&old, -1)
+	t.ledger.post(r, 1)
+
+	var w runRows
+	var oldLabels, oldResults, oldItems bulk
+	w.addHead(r)
+	addLabels(&oldLabels, &old)
+	for i := range r.Results {
+		if i >= len(old.Results) || !reflect.DeepEqual(&old.Results[i], &r.Results[i]) {
+			oldResults.add(i)
+			w.addResult(r, &r.Results[i])
+		}
+	}
+	for i := range r.Items {
+		if i >= len(old.Items) || !reflect.DeepEqual(&old.Items[i], &r.Items[i]) {
+			oldItems.add(i)
+			w.items.add(key, i, text(&r.Items[i]))
+		}
+	}
+	for i := len(r.Results); i < len(old.Results); i++ {
+		oldResults.add(i)
+	}
+	for i := len(r.Items); i < len(old.Items); i++ {
+		oldItems.add(i)
+	}
+	const these = ` WHERE run_key = $1 AND seq = ANY($2::int4[])`
+	return r, t.pipeline(ctx, append([]statement{{`DELETE FROM parts WHERE run_key = $1`, []any{key}}, oldLabels.in(deleteLabels),
+		oldResults.in(`DELETE FROM results`+these, key), oldResults.in(`DELETE FROM review_queue`+these, key),
+		oldItems.in(`DELETE FROM items`+these, key)}, w.statements(updateRun)...)...)
+}
+
+// DeleteRuns deletes those of the runs that may be deleted, and returns how many.
+func (t *Tx) DeleteRuns(ctx context.Context, keys []int64) (int, error) {
+	if len(keys) == 0 {
+		return 0, nil
+	}
+	keys, err := all[int64](ctx, t.Queries, `SELECT key FROM runs WHERE key IN (?) AND org_id = ? AND (keep_until IS NULL OR keep_until < ?)
+		ORDER BY key FOR UPDATE`, bun.List(keys), t.Org, t.Now)
+	if err != nil {
+		return 0, err
+	}
+	runs, err := t.runsByKey(ctx, keys)
+	if err != nil {
+		return 0, err
+	}
+	var labels bulk
+	for _, r := range runs {
+		t.ledger.post(r, -1)
+		addLabels(&labels, r)
+	}
+	statements := []statement{labels.in(deleteLabels), {`DELETE FROM runs WHERE key = ANY($1)`, []any{keys}}}
+	for _, table := range []string{"parts", "results", "items", "run_inputs", "review_queue", "baselines"} {
+		statements = append(statements, statement{`DELETE FROM ` + table + ` WHERE run_key = ANY($1)`, []any{keys}})
+	}
+	return len(runs), t.pipeline(ctx, statements...)
+}
+
+// ExpireRuns deletes up to limit finished runs that started before the cutoff, and the changes found in them.
+func (t *Tx) ExpireRuns(ctx context.Context, cutoff time.Time, limit int) (int, error) {
+	keys, err := all[int64](ctx, t.Queries, `SELECT r.key FROM parts p JOIN runs r ON r.key = p.run_key
+		WHERE p.org_id = ? AND p.started_at < ? AND p.seq = 0 AND (r.keep_until IS NULL OR r.keep_until < ?)
+		AND r.status NOT IN ('queued', 'running') ORDER BY p.started_at LIMIT ?`, t.Org, cutoff, t.Now, limit)
+	if err != nil {
+		return 0, err
+	}
+	n, err := t.DeleteRuns(ctx, keys)
+	if err != nil || n == 0 {
+		return 0, err
+	}
+	// Losing its oldest runs does not undo a later change, so the series need no new scan.
+	clear(t.ledger.stale)
+	return n, t.exec(ctx, `DELETE FROM changes WHERE org_id = ? AND detected_at < ?`, t.Org, cutoff)
+}
+
+// Digests returns the digests of those of the ids that the org already has.
+func (t *Tx) Digests(ctx context.Context, ids []string) (map[string][]byte, error) {
+	found := map[string][]byte{}
+	if len(ids) == 0 {
+		return found, nil
+	}
+	var id string
+	var digest []byte
+	return found, t.prepared(ctx, `SELECT r.id, r.digest FROM unnest($1::text[]) AS u (id),
+		LATERAL (SELECT id, digest FROM runs WHERE id = u.id AND org_id || '' = $2 LIMIT 1) r`, []any{ids, t.Org}, []any{&id, &digest}, func() error {
+		found[id] = digest
+		return nil
+	})
+}
+
+// PutInput keeps what a queued run needs to start.
+func (t *Tx) PutInput(ctx context.Context, r *eval.Run, sealed []byte) error {
+	return t.pipeline(ctx, statement{`INSERT INTO run_inputs VALUES ($1, $2)`, []any{r.Key, sealed}})
+}
+
+// Input returns a queued run's input, or nil once it has been dropped.
+func (q Queries) Input(ctx context.Context, r *eval.Run) (sealed []byte, err error) {
+	err = q.prepared(ctx, `SELECT sealed FROM run_inputs WHERE run_key = $1`, []any{r.Key}, []any{&sealed}, func() error { return nil })
+	return sealed, err
+}
+
+// DropInput forgets a queued run's input.
+func (t *Tx) DropInput(ctx context.Context, r *eval.Run) error {
+	return t.exec(ctx, `DELETE FROM run_inputs WHERE run_key = ?`, r.Key)
+}

@@ -1,0 +1,192 @@
+// Package db holds every SQL statement, a file per subject. Reads take the org scope as an
+// argument; writes go through Store.Write, whose transaction belongs to one org.
+//
+// Most statements go through bun. Those on the paths that record runs, receive spans and
+// load lists use pgx on the same connection, for prepared statements and pipelining.
+package db
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgtype"
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/jackc/pgx/v5/stdlib"
+	"github.com/riverqueue/river"
+	"github.com/riverqueue/river/riverdriver/riverdatabasesql"
+	"github.com/uptrace/bun"
+	"github.com/uptrace/bun/dialect/pgdialect"
+
+	"evalboard/app/eval"
+)
+
+// Queries are the reads, which work alike on a Store and inside a Tx.
+type Queries struct {
+	bun bun.IDB
+	pg  interface {
+		Query(ctx context.Context, sql string, args ...any) (pgx.Rows, error)
+	}
+}
+
+// Store is a connection pool to one schema.
+type Store struct {
+	Queries
+	Schema  string
+	now     func() time.Time
+	pool    *pgxpool.Pool
+	db      *bun.DB
+	jobs    *river.Client[*sql.Tx]
+	lastKey atomic.Int64
+}
+
+// Open connects, and checks that the database answers. It does not migrate.
+func Open(ctx context.Context, url, schema string, now func() time.Time) (*Store, error) {
+	config, err := pgxpool.ParseConfig(url)
+	if err != nil {
+		return nil, errors.New("the database URL is not valid; expected postgresql://user:password@host:5432/name")
+	}
+	if !strings.Contains(url, "pool_max_conns") {
+		config.MaxConns = 12
+	}
+	if config.ConnConfig.ConnectTimeout == 0 {
+		config.ConnConfig.ConnectTimeout = 5 * time.Second
+	}
+	// bun inlines its arguments, so preparing its statements would only fill the cache.
+	config.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeExec
+	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
+		conn.TypeMap().RegisterType(&pgtype.Type{Name: "timestamptz", OID: pgtype.TimestamptzOID, Codec: &pgtype.TimestamptzCodec{ScanLocation: time.UTC}})
+		// Every query here has an index. Without enable_seqscan, a plan made while a table was
+		// empty would go on scanning it during a bulk load.
+		_, err := conn.Exec(ctx, "SET search_path = "+pgx.Identifier{schema}.Sanitize()+"; SET timezone = 'UTC'; SET jit = off; "+
+			"SET enable_seqscan = off; SET random_page_cost = 1.1; SET max_parallel_workers_per_gather = 0; SET plan_cache_mode = force_generic_plan")
+		return err
+	}
+	pool, err := pgxpool.NewWithConfig(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	s := &Store{Schema: schema, now: now, pool: pool, db: bun.NewDB(stdlib.OpenDBFromPool(pool), pgdialect.New())}
+	s.Queries = Queries{s.db, pool}
+	if err = pool.Ping(ctx); err == nil {
+		s.jobs, err = river.NewClient(riverdatabasesql.New(s.db.DB), &river.Config{Schema: schema})
+	}
+	if err != nil {
+		s.Close()
+		return nil, fmt.Errorf("connect to Postgres: %w", err)
+	}
+	return s, nil
+}
+
+// Close ends all connections.
+func (s *Store) Close() {
+	_ = s.db.Close() // it only hands connections back to the pool
+	s.pool.Close()
+}
+
+// Ping reports whether the database answers.
+func (s *Store) Ping(ctx context.Context) error { return s.pool.Ping(ctx) }
+
+// NewWorker returns a River client that works this store's jobs.
+func (s *Store) NewWorker(config *river.Config) (*river.Client[*sql.Tx], error) {
+	config.Schema = s.Schema
+	return river.NewClient(riverdatabasesql.NewWithPgxListener(s.db.DB, s.pool), config)
+}
+
+// QueueDepth counts the background jobs that are waiting or running.
+func (s *Store) QueueDepth(ctx context.Context) (int, error) {
+	return one[int](ctx, s.Queries, "", `SELECT count(*) FROM river_job WHERE state IN ('available', 'retryable', 'running')`)
+}
+
+// Setting stores value under name unless something is there already, and returns what is.
+func (s *Store) Setting(ctx context.Context, name, value string) (string, error) {
+	return one[string](ctx, s.Queries, "", `INSERT INTO settings VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET name = excluded.name RETURNING value`, name, value)
+}
+
+// IsAway reports whether err means that the database cannot serve just now, so that a retry may work.
+func IsAway(err error) bool {
+	if e, ok := errors.AsType[*pgconn.PgError](err); ok {
+		return slices.Contains([]string{"08", "25", "28", "3D", "40", "53", "55", "57", "58"}, e.Code[:2]) || e.Severity == "FATAL"
+	}
+	_, connecting := errors.AsType[*pgconn.ConnectError](err)
+	_, network := errors.AsType[*net.OpError](err)
+	return connecting || network || pgconn.SafeToRetry(err) || slices.ContainsFunc([]error{io.EOF, io.ErrUnexpectedEOF,
+		driver.ErrBadConn, sql.ErrConnDone, sql.ErrTxDone, pgconn.ErrConnClosed, pgx.ErrTxCommitRollback, context.DeadlineExceeded},
+		func(target error) bool { return errors.Is(err, target) })
+}
+
+// all runs a query and scans its rows by column name.
+func all[T any](ctx context.Context, q Queries, query string, args ...any) ([]T, error) {
+	var rows []T
+	err := q.bun.NewRaw(query, args...).Scan(ctx, &rows)
+	return rows, err
+}
+
+// one is all for a single row. With none, the error says that what was not found.
+func one[T any](ctx context.Context, q Queries, what, query string, args ...any) (row T, err error) {
+	if err = q.bun.NewRaw(query, args...).Scan(ctx, &row); errors.Is(err, sql.ErrNoRows) {
+		err = notFound(what)
+	}
+	return row, err
+}
+
+func notFound(what string) error { return eval.Errorf(eval.NotFound, "%s not found", what) }
+
+// exec runs a statement.
+func (q Queries) exec(ctx context.Context, query string, args ...any) error {
+	_, err := q.bun.ExecContext(ctx, query, args...)
+	return err
+}
+
+// change is exec for a statement that must hit a row.
+func (q Queries) change(ctx context.Context, what, query string, args ...any) error {
+	_, err := one[int](ctx, q, what, query+" RETURNING 1", args...)
+	return err
+}
+
+// prepared runs a cached statement with $n arguments, and scans each row into targets before calling each.
+func (q Queries) prepared(ctx context.Context, query string, args, targets []any, each func() error) error {
+	return q.forEach(ctx, query, append([]any{pgx.QueryExecModeCacheStatement}, args...), targets, each)
+}
+
+// binary is prepared for a query that bun built and that returns many rows, which are cheaper to read in binary form.
+func (q Queries) binary(ctx context.Context, query string, targets []any, each func() error) error {
+	return q.forEach(ctx, query, []any{pgx.QueryExecModeDescribeExec}, targets, each)
+}
+
+func (q Queries) forEach(ctx context.Context, query string, args, targets []any, each func() error) error {
+	rows, err := q.pg.Query(ctx, query, args...)
+	if err == nil {
+		_, err = pgx.ForEachRow(rows, targets, each)
+	}
+	return err
+}
+
+// inScope is the condition that keeps a list within the scope. column holds the row's org.
+func inScope(column string, scope eval.Scope) any {
+	if scope.All {
+		return bun.Safe("true")
+	}
+	return bun.SafeQuery("? = ?", bun.Safe(column), scope.Org)
+}
+
+// text is a value as JSON for a json column. bun's own encoding mishandles the characters \u0000.
+func text(v any) string { return string(eval.Marshal(v)) }
+
+func decode(data []byte, v any) error {
+	if len(data) == 0 {
+		return nil
+	}
+	return json.Unmarshal(data, v, eval.Lenient)
+}
