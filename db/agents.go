@@ -188,3 +188,8 @@ func (t *Tx) DeleteSample(ctx context.Context) error {
 	return cmp.Or(err, t.exec(ctx, `DELETE FROM schedules WHERE sample AND org_id = ?`, t.Org),
 		t.exec(ctx, `DELETE FROM datasets d WHERE sample AND org_id = ? AND NOT EXISTS (SELECT FROM parts WHERE dataset_key = d.key AND dataset_key > 0)`, t.Org))
 }
+
+// TeamNames lists the teams that have agents in the scope.
+func (q Queries) TeamNames(ctx context.Context, scope eval.Scope) ([]string, error) {
+	return all[string](ctx, q, `SELECT DISTINCT team FROM agents WHERE team <> '' AND ? ORDER BY 1`, inScope("org_id", scope))
+}

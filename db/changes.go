@@ -27,15 +27,11 @@ func (q Queries) Regressions(ctx context.Context, scope eval.Scope, limit int) (
 	return changes, total, err
 }
 
-// Regressed tells which of the agents have a drop that has not recovered.
-func (q Queries) Regressed(ctx context.Context, agentKeys []int64) (map[int64]bool, error) {
-	found := map[int64]bool{}
-	var key int64
-	return found, q.prepared(ctx, `SELECT agent_key FROM changes WHERE agent_key = ANY($1) AND direction = 'drop' AND NOT measure_changed AND recovered_at IS NULL`,
-		[]any{agentKeys}, []any{&key}, func() error {
-			found[key] = true
-			return nil
-		})
+// UnconfirmedDrops lists the agents whose recent mean has fallen by their threshold, and who have no open regression.
+func (q Queries) UnconfirmedDrops(ctx context.Context, scope eval.Scope) ([]eval.Agent, error) {
+	return q.agents(ctx, `($1 OR a.org_id = $2) AND s.prior_mean - s.recent_mean > coalesce((a.config->>'regressionThreshold')::float8, $3) AND NOT EXISTS
+		(SELECT FROM changes WHERE agent_key = a.key AND direction = 'drop' AND NOT measure_changed AND recovered_at IS NULL)`,
+		scope.All, scope.Org, eval.DefaultRegressionThreshold)
 }
 
 // AgentChanges lists an agent's latest changes since a time, oldest first.

@@ -114,3 +114,8 @@ func (t *Tx) PutDataset(ctx context.Context, set *eval.EvalSet) error {
 func (t *Tx) SetMustPass(ctx context.Context, id string, cases []string) error {
 	return t.change(ctx, "dataset "+id, `UPDATE datasets SET must_pass = ? WHERE id = ? AND org_id = ?`, text(cases), id, t.Org)
 }
+
+// AgentsOfDataset lists the agents that have tracked runs on a dataset.
+func (q Queries) AgentsOfDataset(ctx context.Context, d eval.Dataset) ([]eval.Agent, error) {
+	return q.agents(ctx, `a.org_id = $1 AND EXISTS (SELECT FROM rollups WHERE agent_key = a.key AND NOT by_grader AND dataset_key = $2 LIMIT 1) ORDER BY a.name`, d.OrgID, d.Key)
+}

@@ -23,10 +23,10 @@ type Filter struct {
 	// From is inclusive and To exclusive, on the start time.
 	From, To     time.Time
 	Verdict      eval.Status
+	NotErrored   bool
 	AwaitsReview bool
 	// Tracked keeps what counts in trends, and InSeries only what has a score there.
 	Tracked, InSeries bool
-	Sample            bool
 }
 
 // Selection is a Filter whose agents and datasets have been looked up.
@@ -34,6 +34,7 @@ type Selection struct {
 	Filter
 	// agents and datasets are nil when the filter does not name any.
 	agents, datasets []int64
+	org              string
 }
 
 // Select looks up the filter's names. With keys as constants, Postgres can walk an index in order.
@@ -82,6 +83,8 @@ func (s Selection) narrow(q *bun.SelectQuery) *bun.SelectQuery {
 	}
 	if s.agents == nil && s.datasets == nil { // else the keys were found within the scope
 		q.Where("?", inScope("p.org_id", s.Scope))
+	} else if s.org != "" {
+		q.Where("p.org_id || '' = ?", s.org)
 	}
 	return q
 }
@@ -151,8 +154,8 @@ func (q Queries) parts(s Selection, page Page) *bun.SelectQuery {
 	if len(s.Statuses) > 0 {
 		query.Where("EXISTS (SELECT FROM runs WHERE key = p.run_key AND status IN (?))", bun.List(s.Statuses))
 	}
-	if s.Sample {
-		query.Where("EXISTS (SELECT FROM runs WHERE key = p.run_key AND sample)")
+	if s.NotErrored {
+		query.Where("p.verdict <> 'errored'")
 	}
 	if s.Verdict != "" {
 		query.Where("p.verdict = ?", s.Verdict)
@@ -235,4 +238,10 @@ func (q Queries) NewestRuns(ctx context.Context, scope eval.Scope, statuses []ev
 		return nil, err
 	}
 	return q.runsByKey(ctx, keys)
+}
+
+// Within keeps a selection by keys inside one org. Key 0, for "none", is shared by all orgs.
+func (s Selection) Within(org string) Selection {
+	s.org = org
+	return s
 }

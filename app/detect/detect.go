@@ -44,6 +44,21 @@ func (d Detector) Sweep(ctx context.Context, budget time.Duration) error {
 	}
 }
 
+// CatchUp scans the scope's stale series if there are only a few.
+func (d Detector) CatchUp(ctx context.Context, scope eval.Scope) error {
+	const marks, few = 200, 3
+	stale, err := d.Store.OldestStale(ctx, marks)
+	if len(stale) > few {
+		return nil
+	}
+	for _, s := range stale {
+		if err == nil && (scope.All || s.OrgID == scope.Org) {
+			_, err = d.scan(ctx, s)
+		}
+	}
+	return err
+}
+
 // Refresh brings one agent's changes up to date, so that a reader sees the runs just written.
 func (d Detector) Refresh(ctx context.Context, agent *eval.Agent) error {
 	stale, err := d.Store.StaleOf(ctx, agent)
@@ -116,7 +131,9 @@ func (s *scanner) load(ctx context.Context, since time.Time) (first int, err err
 	}
 }
 
-func detectedAt(c *eval.Change) db.Position { return db.Position{StartedAt: c.DetectedAt, RunKey: c.DetectedKey} }
+func detectedAt(c *eval.Change) db.Position {
+	return db.Position{StartedAt: c.DetectedAt, RunKey: c.DetectedKey}
+}
 
 // update replaces the changes detected from resume, which is at position from, up to end if there is one.
 func (s *scanner) update(ctx context.Context, from int, resume db.Position, end *db.Position) error {

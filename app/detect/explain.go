@@ -175,7 +175,9 @@ func explainCases(c *eval.Change, was, is side) {
 			}
 		}
 	}
-	slices.SortFunc(c.Cases, func(a, b eval.CaseShift) int { return cmp.Or(cmp.Compare(gain(b), gain(a)), cmp.Compare(a.CaseID, b.CaseID)) })
+	slices.SortFunc(c.Cases, func(a, b eval.CaseShift) int {
+		return cmp.Or(cmp.Compare(gain(b), gain(a)), cmp.Compare(a.CaseID, b.CaseID))
+	})
 	for i, shift := range c.Cases {
 		if i == listedCases || (i > 0 && covered >= 0.8*total && gain(shift) < gain(c.Cases[0])/2) {
 			c.Cases = c.Cases[:i]

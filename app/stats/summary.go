@@ -49,13 +49,13 @@ func TrendOf(oldMean, newMean float64) Trend {
 	return Stable
 }
 
-// Wilson is the 95% score interval of a rate.
-func Wilson(passed, total int) [2]float64 {
+// Wilson is the 95% score interval of a rate p seen over total tries.
+func Wilson(p float64, total int) [2]float64 {
 	if total == 0 {
 		return [2]float64{0, 1}
 	}
 	const z = 1.959964
-	n, p := float64(total), float64(passed)/float64(total)
+	n := float64(total)
 	centre, half := p+z*z/(2*n), z*math.Sqrt(p*(1-p)/n+z*z/(4*n*n))
 	return [2]float64{max(0, (centre-half)/(1+z*z/n)), min(1, (centre+half)/(1+z*z/n))}
 }

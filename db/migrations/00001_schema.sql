@@ -379,7 +379,7 @@ CREATE TABLE live_traces (
     PRIMARY KEY (org_id, trace_id)
 );
 CREATE INDEX ON live_traces (org_id, session_id);
-CREATE INDEX ON live_traces (last_at);
+CREATE INDEX ON live_traces (org_id, last_at);
 
 -- The records of one trace that came in one request, compressed, with their 8-byte identities.
 CREATE TABLE live_chunks (

@@ -1,0 +1,130 @@
+package importer
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"io"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/tidwall/gjson"
+
+	"evalboard/app/eval"
+	"evalboard/app/textfile"
+)
+
+func newDecoder(r io.Reader) *jsontext.Decoder {
+	return jsontext.NewDecoder(&finite{in: bufio.NewReaderSize(textfile.NewReader(r), 64<<10)}, eval.Lenient)
+}
+
+// finite reads JSON, turning the bare NaN and Infinity that Python writes into null.
+type finite struct {
+	in                *bufio.Reader
+	inString, escaped bool
+	// pending is the rest of a replacement.
+	pending string
+}
+
+func (f *finite) Read(p []byte) (n int, err error) {
+	for n < len(p) {
+		if f.pending != "" {
+			copied := copy(p[n:], f.pending)
+			n, f.pending = n+copied, f.pending[copied:]
+			continue
+		}
+		if p[n], err = f.in.ReadByte(); err != nil {
+			return n, err
+		}
+		switch c := p[n]; {
+		case f.inString:
+			f.inString, f.escaped = f.escaped || c != '"', !f.escaped && c == '\\'
+		case c == '"':
+			f.inString = true
+		case c == 'N' || c == 'I' || c == '-':
+			for _, word := range []string{"NaN", "Infinity", "-Infinity"} {
+				if rest, _ := f.in.Peek(len(word) - 1); c == word[0] && string(rest) == word[1:] {
+					_, _ = f.in.Discard(len(rest)) // just peeked
+					p[n], f.pending = 'n', "ull"
+				}
+			}
+		}
+		n++
+	}
+	return n, nil
+}
+
+// members calls each for every key of the next object; each must consume the value.
+func members(dec *jsontext.Decoder, each func(key string) error) error {
+	if token, err := dec.ReadToken(); err != nil {
+		return err
+	} else if token.Kind() != '{' {
+		return eval.Errorf(eval.Malformed, "expected a JSON object at byte %d", dec.InputOffset())
+	}
+	for {
+		token, err := dec.ReadToken()
+		if err != nil || token.Kind() == '}' {
+			return err
+		}
+		if err := each(token.String()); err != nil {
+			return err
+		}
+	}
+}
+
+// next returns the next value, cleaned and safe to keep.
+func next(dec *jsontext.Decoder) (eval.JSON, error) {
+	v, err := dec.ReadValue()
+	if err != nil {
+		return nil, err
+	}
+	return eval.CleanJSON(bytes.Clone(v))
+}
+
+// elements calls each for every element of the next list. Null is an empty one.
+func elements(dec *jsontext.Decoder, each func(eval.JSON) error) error {
+	if dec.PeekKind() != '[' {
+		return dec.SkipValue()
+	}
+	_, err := dec.ReadToken()
+	for err == nil && dec.PeekKind() != ']' {
+		var v eval.JSON
+		if v, err = next(dec); err == nil {
+			err = each(v)
+		}
+	}
+	if err == nil {
+		_, err = dec.ReadToken()
+	}
+	return err
+}
+
+// values calls each for every value of JSON Lines, or every element of one list.
+func values(r io.Reader, each func(eval.JSON) error) error {
+	dec := newDecoder(r)
+	if dec.PeekKind() == '[' {
+		return explain(elements(dec, each))
+	}
+	for {
+		v, err := next(dec)
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err == nil {
+			err = each(v)
+		}
+		if err != nil {
+			return explain(err)
+		}
+	}
+}
+
+func explain(err error) error {
+	if e, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		return eval.Errorf(eval.Malformed, "not valid JSON at byte %d: %v", e.ByteOffset, e.Err)
+	} else if errors.Is(err, io.EOF) {
+		return eval.Errorf(eval.Malformed, "it is empty")
+	}
+	return err
+}
+
+// text is a string's content, or any other value's JSON.
+func text(v gjson.Result) string { return eval.Text(eval.JSON(v.Raw)) }

@@ -1,0 +1,187 @@
+package importer
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"math"
+	"strings"
+	"time"
+
+	"evalboard/app/eval"
+	"evalboard/app/textfile"
+)
+
+// scoreTable makes runs of a table's rows. A run's rows need not be together, so a first
+// pass counts them; the second can then hand each run on as soon as its last row is read.
+type scoreTable struct {
+	file      File
+	options   Options
+	remaining map[[12]byte]int
+	open      map[[12]byte]*openRun
+}
+
+type openRun struct {
+	*eval.Run
+	tries    trials
+	identity string
+}
+
+func readScores(f File, o Options, rows rowSource, emit Emit) error {
+	named, err := parseColumns(o.Columns)
+	if err != nil {
+		return err
+	}
+	t := scoreTable{f, o, map[[12]byte]int{}, map[[12]byte]*openRun{}}
+	if err := rows(f, named, func(r row) error {
+		t.options.DateOrder = cmp.Or(t.options.DateOrder, textfile.OrderOf(r.get("time")))
+		t.remaining[runKey(r)]++
+		return nil
+	}); err != nil {
+		return err
+	}
+	if len(t.remaining) == 0 {
+		return eval.Errorf(eval.Invalid, "it has a header but no rows")
+	}
+	return rows(f, named, func(r row) (err error) {
+		key := runKey(r)
+		run := t.open[key]
+		if run == nil {
+			if run, err = t.start(r); err != nil {
+				return err
+			}
+			t.open[key] = run
+		}
+		if err := run.add(r); err != nil {
+			return err
+		}
+		if t.remaining[key]--; t.remaining[key] > 0 {
+			return nil
+		}
+		delete(t.open, key)
+		delete(t.remaining, key)
+		return emit(seal(run.Run, run.identity))
+	})
+}
+
+// runKey is what the rows of one run share: the run column, or without one the time.
+func runKey(r row) [12]byte {
+	sum := sha256.Sum256([]byte(strings.Join([]string{cmp.Or(r.get("run"), r.get("time")), r.get("agent"), r.get("dataset"),
+		r.cell(r.labels["model"]), r.cell(r.labels["commit"])}, "\x00")))
+	return [12]byte(sum[:12])
+}
+
+func (t *scoreTable) start(r row) (*openRun, error) {
+	var started time.Time
+	if cell := r.get("time"); !textfile.IsBlank(cell) {
+		var err error
+		if started, err = textfile.Time(cell, t.options.DateOrder); err != nil {
+			return nil, r.errorf("time", err)
+		}
+	} else if r.fields["time"] != "" {
+		return nil, r.errorf("time", errors.New("the time is missing"))
+	}
+	run := &openRun{Run: newRun(cmp.Or(r.get("agent"), t.options.Agent, r.cell(r.labels["model"]), t.file.stem()),
+		cmp.Or(t.options.Dataset, r.get("dataset")), r.get("run"), started), tries: trials{}}
+	run.Parts[0].Agent.Team = name(r.get("team"))
+	for key, column := range r.labels {
+		run.Labels[key] = name(r.cell(column))
+	}
+	if r.get("run") != "" {
+		run.identity = fmt.Sprint(r.get("run"), started.UnixMicro(), run.Labels["model"], run.Labels["commit"], r.get("dataset"))
+	}
+	return run, nil
+}
+
+func (run *openRun) add(r row) error {
+	base := eval.Result{Item: eval.NoItem, CaseID: name(r.get("case")), Grader: name(cmp.Or(r.get("grader"), "score")), Reasoning: r.get("reasoning")}
+	if cost, err := r.number("cost"); err != nil {
+		return err
+	} else if cost != nil {
+		addCost(run.Run, *cost)
+	}
+	outcomes, err := r.outcomes(base)
+	if err != nil {
+		return err
+	}
+	trial, err := r.count("trial", -1)
+	if err != nil {
+		return err
+	}
+	for _, res := range outcomes {
+		if res.Trial = run.tries.next(res.CaseID + "\x00" + res.Grader); trial >= 0 && len(outcomes) == 1 {
+			res.Trial = trial
+		}
+		run.Results = append(run.Results, res)
+	}
+	return eval.CheckResultCount(len(run.Results))
+}
+
+func (r row) number(field string) (*float64, error) {
+	if textfile.IsBlank(r.get(field)) {
+		return nil, nil
+	}
+	n, err := textfile.Number(r.get(field))
+	if err != nil {
+		return nil, r.errorf(field, err)
+	}
+	return &n, nil
+}
+
+func (r row) count(field string, fallback int) (int, error) {
+	n, err := r.number(field)
+	if n != nil && (*n < 0 || *n > eval.MaxResultsPerRun || *n != math.Trunc(*n)) {
+		err = r.errorf(field, fmt.Errorf("%q is not a count", r.get(field)))
+	}
+	return int(eval.Or(n, float64(fallback))), err
+}
+
+// outcomes reads a row's one result or, in a table with a scored column, its count of results.
+func (r row) outcomes(res eval.Result) ([]eval.Result, error) {
+	if r.fields["scored"] != "" && r.fields["score"] == "" {
+		return r.counted(res)
+	}
+	verdict, problem := strings.ToLower(r.get("pass")), r.get("error")
+	pass, isVerdict := textfile.Bool(verdict)
+	score, err := r.number("score")
+	if b, isBool := textfile.Bool(r.get("score")); err != nil && isBool {
+		score, err = new(eval.Unit(b)), nil
+	}
+	flag, isFlag := textfile.Bool(problem)
+	switch {
+	case verdict == "error" || verdict == "errored" || (!textfile.IsBlank(problem) && (flag || !isFlag)):
+		res.SetUnscored(eval.Errored, cmp.Or(problem, res.Reasoning))
+	case err != nil:
+		return nil, err
+	case score != nil && (*score < 0 || *score > 1):
+		return nil, r.errorf("score", fmt.Errorf("%s is outside 0 to 1; write a percentage with its %% sign", r.get("score")))
+	case isVerdict:
+		res.SetVerdict(eval.Or(score, eval.Unit(pass)), pass)
+	case !textfile.IsBlank(verdict) && verdict != "skipped" && verdict != "skip" && verdict != "pending":
+		return nil, r.errorf("pass", fmt.Errorf("%q is not a pass or a fail; if the column means something else, name the right one, or none with pass=", r.get("pass")))
+	case score != nil && textfile.IsBlank(verdict):
+		res.SetScore(*score, eval.DefaultThreshold)
+	default:
+		res.Status = eval.Skipped
+	}
+	return []eval.Result{res}, nil
+}
+
+func (r row) counted(res eval.Result) (results []eval.Result, _ error) {
+	passed, passErr := r.count("pass", 0)
+	scored, scoredErr := r.count("scored", 0)
+	total, totalErr := r.count("total", scored)
+	if err := cmp.Or(passErr, scoredErr, totalErr); err != nil {
+		return nil, err
+	} else if passed > scored || scored > total {
+		return nil, r.errorf("pass", fmt.Errorf("%d passed of %d scored of %d in all cannot be", passed, scored, total))
+	}
+	for i := range total {
+		if res.SetVerdict(eval.Unit(i < passed), i < passed); i >= scored {
+			res.SetUnscored(eval.Skipped, "The table counts this try as not scored.")
+		}
+		results = append(results, res)
+	}
+	return results, nil
+}

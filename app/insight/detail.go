@@ -1,0 +1,233 @@
+package insight
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"evalboard/app/eval"
+	"evalboard/app/grade"
+	"evalboard/db"
+)
+
+// casesPerPage is how many cases a run's page shows at once.
+const casesPerPage = 25
+
+// Detail is what a run's page shows beside the run itself.
+type Detail struct {
+	Cases      []CaseResults `json:"cases"`
+	TotalCases int           `json:"totalCases"`
+	Page       int           `json:"page"`
+	Pages      int           `json:"pages"`
+	// Sessions has each conversation's latency and tokens, the golden reference among them.
+	Sessions      []Session   `json:"sessions"`
+	Reliability   Reliability `json:"reliability"`
+	HasTranscript bool        `json:"hasTranscript"`
+	IsBaseline    bool        `json:"isBaseline"`
+	// Related are the run's replays, or for a replay its original and the other replays.
+	Related []*eval.Run `json:"-"`
+}
+
+// CaseResults is one try at one case, with its results.
+type CaseResults struct {
+	CaseID  string       `json:"caseId"`
+	Trial   int          `json:"trial"`
+	Agent   string       `json:"agentName"`
+	Verdict eval.Status  `json:"verdict"`
+	ItemSeq int          `json:"item"`
+	Item    *eval.Item   `json:"-"`
+	Turns   []eval.Turn  `json:"transcript"`
+	Golden  *eval.Case   `json:"golden"`
+	Results []ResultView `json:"results"`
+}
+
+// ResultView is a result with its tool calls lined up.
+type ResultView struct {
+	eval.Result
+	Turns []TurnDiff `json:"diff,omitempty"`
+}
+
+// TurnDiff is one turn's expected calls beside its actual ones.
+type TurnDiff struct {
+	Number  int              `json:"turn"`
+	Matched bool             `json:"matched"`
+	Note    string           `json:"note"`
+	Calls   []grade.CallDiff `json:"calls"`
+}
+
+// Session is one conversation in the performance charts.
+type Session struct {
+	Label     string  `json:"label"`
+	Reference bool    `json:"reference"`
+	LatencyMS float64 `json:"latencyMs"`
+	Prompt    int64   `json:"promptTokens"`
+	Output    int64   `json:"outputTokens"`
+}
+
+func viewOf(r *eval.Run, res eval.Result) ResultView {
+	view := ResultView{Result: res}
+	spec, _ := r.Grader(res.Grader)
+	for i, c := range res.Detail.Comparisons {
+		view.Turns = append(view.Turns, TurnDiff{i + 1, c.Matched, c.Note, grade.Diff(c, spec)})
+	}
+	return view
+}
+
+// severity ranks statuses, so that what needs a look comes first.
+func severity(status eval.Status) int {
+	return slices.Index([]eval.Status{eval.Failed, eval.Errored, eval.Pending, eval.Skipped, eval.Passed}, status)
+}
+
+// try is the results of one try at one case.
+type try struct {
+	first   *db.Outcome
+	tally   eval.Tally
+	results []int
+	waiting bool
+}
+
+// verdict is the worst status among a try's results; a skipped one counts only if all are.
+func (t *try) verdict() eval.Status {
+	if t.tally.Failed > 0 {
+		return eval.Failed
+	} else if t.tally.Errored > 0 {
+		return eval.Errored
+	}
+	return t.tally.Verdict()
+}
+
+func (t *try) rank() int {
+	if t.waiting {
+		return min(severity(t.verdict()), severity(eval.Pending))
+	}
+	return severity(t.verdict())
+}
+
+// triesOf groups outcomes by agent, case and trial, in order of first appearance.
+func triesOf(outcomes []db.Outcome) []try {
+	type key struct {
+		run               int64
+		part, item, trial int
+		caseID            string
+	}
+	var tries []try
+	index := make(map[key]int, len(outcomes)/2)
+	for i := range outcomes {
+		o := &outcomes[i]
+		k := key{o.RunKey, o.Part, o.Item, o.Trial, o.CaseID}
+		at, ok := index[k]
+		if !ok {
+			at, index[k], tries = len(tries), len(tries), append(tries, try{first: o})
+		}
+		t := &tries[at]
+		if t.results, t.waiting = append(t.results, o.Seq), t.waiting || o.Status == eval.Pending; !o.SecondOpinion {
+			t.tally.Count(o.Status, o.Score)
+		}
+	}
+	return tries
+}
+
+// Detail reads one page of a stored run's cases, failures first.
+func (s *Service) Detail(ctx context.Context, r *eval.Run, page int) (d Detail, err error) {
+	outcomes, err := s.Store.Outcomes(ctx, r)
+	if err = cmp.Or(err, s.Store.LoadEvalSet(ctx, r), s.Store.LoadItems(ctx, chartSessions, r)); err != nil {
+		return d, err
+	}
+	shown := d.page(r, triesOf(outcomes), page)
+	var resultSeqs, itemSeqs []int
+	for _, t := range shown {
+		resultSeqs, itemSeqs = append(resultSeqs, t.results...), append(itemSeqs, t.first.Item)
+	}
+	results, err := s.Store.ResultsAt(ctx, r, resultSeqs)
+	if err != nil {
+		return d, err
+	}
+	items, err := s.Store.Items(ctx, r, append(itemSeqs, r.Info.TraceCount)) // the reference follows the traces
+	if err != nil {
+		return d, err
+	}
+	if reference := items[r.Info.TraceCount]; reference != nil && r.Info.TraceCount >= len(r.Items) {
+		r.Items = append(r.Items, *reference)
+	}
+	d.fill(r, shown, results, func(seq int) *eval.Item { return items[seq] })
+	return d, s.relate(ctx, r, &d)
+}
+
+// DetailOf is Detail for a run that is whole in memory, as one that was never stored is.
+func DetailOf(r *eval.Run) (d Detail) {
+	outcomes := make([]db.Outcome, len(r.Results))
+	for i, res := range r.Results {
+		outcomes[i] = db.Outcome{Seq: i, Part: res.Part, Item: res.Item, Trial: res.Trial, CaseID: res.CaseID, Grader: res.Grader, Status: res.Status, Score: res.Score}
+	}
+	tries := triesOf(outcomes)
+	d.page(r, tries, 1)
+	d.Pages = 1
+	d.fill(r, tries, r.Results, func(seq int) *eval.Item { return &r.Items[seq] })
+	return d
+}
+
+// page sorts the tries, and returns those of one page.
+func (d *Detail) page(r *eval.Run, tries []try, page int) []try {
+	d.Reliability = reliabilityOf(r, tries)
+	slices.SortStableFunc(tries, func(a, b try) int { return a.rank() - b.rank() })
+	d.TotalCases, d.Pages = len(tries), max(1, (len(tries)+casesPerPage-1)/casesPerPage)
+	d.Page = min(max(page, 1), d.Pages)
+	return tries[(d.Page-1)*casesPerPage : min(len(tries), d.Page*casesPerPage)]
+}
+
+// chartSessions is how many conversations the performance charts show.
+const chartSessions = 40
+
+func (d *Detail) fill(r *eval.Run, shown []try, results []eval.Result, item func(seq int) *eval.Item) {
+	bySeq, golden := map[int]eval.Result{}, r.EvalSet.Index()
+	for _, res := range results {
+		bySeq[res.Seq] = res
+	}
+	for _, t := range shown {
+		c := CaseResults{CaseID: t.first.CaseID, Trial: t.first.Trial, Verdict: t.verdict(), ItemSeq: t.first.Item, Golden: golden[t.first.CaseID]}
+		if t.first.Part < len(r.Parts) { // else the run was laid out after its head was read
+			c.Agent = r.Parts[t.first.Part].Agent.Name
+		}
+		if t.first.Item != eval.NoItem {
+			if c.Item = item(t.first.Item); c.Item != nil {
+				c.Turns = c.Item.Transcript()
+			}
+		}
+		for _, seq := range t.results {
+			c.Results = append(c.Results, viewOf(r, bySeq[seq]))
+		}
+		slices.SortStableFunc(c.Results, func(a, b ResultView) int { return severity(a.Status) - severity(b.Status) })
+		d.Cases = append(d.Cases, c)
+	}
+	d.HasTranscript = r.HasTranscript()
+	for _, it := range r.Items {
+		if p := it.Performance; p != nil && (it.Reference || len(d.Sessions) < chartSessions) {
+			label := fmt.Sprintf("%d. %s", len(d.Sessions)+1, eval.Preview(cmp.Or(it.CaseID, eval.Head(it.TraceID, 8)), 16))
+			if it.Reference {
+				label = "Golden (reference)"
+			}
+			d.Sessions = append(d.Sessions, Session{label, it.Reference, p.Latency.Overall.Median, p.Tokens.Prompt, p.Tokens.Output})
+		}
+	}
+}
+
+func (s *Service) relate(ctx context.Context, r *eval.Run, d *Detail) (err error) {
+	baseline, err := s.Store.Baseline(ctx, db.SeriesKey{AgentKey: r.Parts[0].Agent.Key, DatasetKey: r.Dataset.Key})
+	if d.IsBaseline = baseline != nil && baseline.Key == r.Key; err != nil || !d.HasTranscript {
+		return err
+	}
+	original := r
+	if r.ReplayOf != "" {
+		if original, err = s.Store.Run(ctx, eval.In(r.OrgID), r.ReplayOf); eval.CodeOf(err) == eval.NotFound {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+	replays, err := s.Store.Replays(ctx, original)
+	if len(replays) > 0 {
+		d.Related = append([]*eval.Run{original}, replays...)
+	}
+	return err
+}

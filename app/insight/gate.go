@@ -1,0 +1,117 @@
+package insight
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"evalboard/app/eval"
+	"evalboard/app/stats"
+	"evalboard/db"
+)
+
+// GateQuery asks whether a run may ship.
+type GateQuery struct {
+	CompareQuery
+	MustPass []string `query:"mustPass" doc:"Case ids, on top of those that the dataset marks"`
+}
+
+// Gate is the answer.
+type Gate struct {
+	Passed bool `json:"passed"`
+	// Failures say why the gate did not pass; Notes what it could not tell.
+	Failures []string `json:"failures"`
+	Notes    []string `json:"notes"`
+	RunID    string   `json:"runId"`
+	Path     string   `json:"path"`
+	Score    *float64 `json:"score"`
+	// Comparison is null when there is no baseline yet. It lists only the cases that changed.
+	Comparison *Comparison `json:"comparison"`
+}
+
+// Gate fails a run that regressed, errored, or did not pass a must-pass case.
+func (s *Service) Gate(ctx context.Context, scope eval.Scope, q GateQuery) (g Gate, err error) {
+	c, err := s.Compare(ctx, scope, q.CompareQuery)
+	if err != nil && !errors.Is(err, errNoBaseline) {
+		return g, err
+	}
+	head, tally := c.HeadRun, c.HeadRun.Tally()
+	g.RunID, g.Score, g.Path = head.ID, tally.Score(), eval.Path("/runs", head.ID, head.OrgID)
+	if err != nil {
+		g.Notes = append(g.Notes, "There is no baseline yet, so a regression could not be looked for.")
+	} else {
+		c.Cases = slices.DeleteFunc(c.Cases, func(cc ComparedCase) bool { return cc.Change == "same" })
+		g.Comparison = &c
+		g.judge(c)
+	}
+	switch verdict := head.Verdict(); {
+	case head.Status.Active():
+		return g, eval.Errorf(eval.Conflict, "run %s is still %s", head.ID, head.Status)
+	case verdict == eval.Errored:
+		g.Failures = append(g.Failures, fmt.Sprintf("The run errored: %d of its %d results are errors.", tally.Errored, tally.Total()))
+	case verdict == eval.Pending:
+		g.Failures = append(g.Failures, "The run is still waiting for a human grade.")
+	case verdict == eval.Skipped:
+		g.Failures = append(g.Failures, "The run has no scores.")
+	case head.Status == eval.RunFailed:
+		g.Failures = append(g.Failures, "The run met errors: "+strings.Join(head.Info.Errors, " "))
+	}
+	broken, err := s.brokenMustPass(ctx, head, q.MustPass)
+	g.Failures = append(g.Failures, broken...)
+	g.Passed = len(g.Failures) == 0
+	return g, err
+}
+
+func (g *Gate) judge(c Comparison) {
+	const coarse = 0.25
+	switch {
+	case c.Verdict == stats.Regressed:
+		g.Failures = append(g.Failures, fmt.Sprintf("The score fell by %.3f (95%% interval %.3f to %.3f) over %d shared cases.", -c.Delta, c.Interval[0], c.Interval[1], c.Shared))
+	case c.Shared < stats.FewestMoves:
+		g.Notes = append(g.Notes, fmt.Sprintf("The suite is too small to tell: the runs share %d cases, and it takes %d. Add cases, or mark some must-pass.", c.Shared, stats.FewestMoves))
+	case c.MinDetectable >= coarse:
+		g.Notes = append(g.Notes, fmt.Sprintf("The suite is too small to tell a drop of less than %.2f from noise. Add cases or trials, or mark some must-pass.", c.MinDetectable))
+	}
+}
+
+// MustPass lists the cases that the dataset or one of its versions marks.
+func MustPass(d eval.Dataset, set *eval.EvalSet) []string {
+	ids := slices.Clone(d.MustPass)
+	for id, c := range set.Index() {
+		if c.MustPass {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
+
+func (s *Service) brokenMustPass(ctx context.Context, r *eval.Run, ids []string) (failures []string, err error) {
+	if r.Dataset.ID != "" {
+		dataset, err := s.Store.Dataset(ctx, r.OrgID, r.Dataset.ID)
+		if err = errors.Join(err, s.Store.LoadEvalSet(ctx, r)); err != nil {
+			return nil, err
+		}
+		ids = slices.Concat(ids, MustPass(dataset, r.EvalSet))
+	}
+	var outcomes []db.Outcome
+	if len(ids) > 0 {
+		outcomes, err = s.Store.Outcomes(ctx, r)
+	}
+	worst := map[string]eval.Status{}
+	for _, t := range triesOf(outcomes) {
+		if seen, ok := worst[t.first.CaseID]; !ok || severity(t.verdict()) < severity(seen) {
+			worst[t.first.CaseID] = t.verdict()
+		}
+	}
+	slices.Sort(ids)
+	for _, id := range slices.Compact(ids) {
+		if status, ran := worst[id]; !ran {
+			failures = append(failures, fmt.Sprintf("Must-pass case %s was not run.", id))
+		} else if status != eval.Passed {
+			failures = append(failures, fmt.Sprintf("Must-pass case %s: %s.", id, status))
+		}
+	}
+	return failures, err
+}

@@ -1,0 +1,206 @@
+// Package live buffers the spans that agents send as they run, and makes sessions of them.
+package live
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/klauspost/compress/s2"
+	"github.com/vmihailenco/msgpack/v5"
+
+	"evalboard/app/eval"
+	"evalboard/app/runs"
+	"evalboard/app/trace"
+)
+
+// Life is how long a session stays after its last record.
+const Life = 2 * time.Hour
+
+// Buffer holds live records: in Postgres, or in memory in stateless mode.
+type Buffer interface {
+	// Append shows admit what is held of those traces and names, and keeps what it returns, all or none.
+	Append(ctx context.Context, org string, traceIDs []string, names []eval.LiveName, admit func(eval.LiveState) ([]eval.LiveTrace, []eval.LiveChunk)) error
+	Recent(ctx context.Context, org string, sessions int) ([]eval.LiveTrace, error)
+	Session(ctx context.Context, org, id string) ([]eval.LiveTrace, [][]byte, error)
+	Sweep(ctx context.Context, cutoff time.Time) error
+}
+
+// Service receives spans and reads sessions.
+type Service struct {
+	Buffer Buffer
+	Runs   *runs.Service
+}
+
+// Receipt is what became of a request's records.
+type Receipt struct {
+	Stored, Rejected int
+	// Message says why records were rejected, or is a warning if none were.
+	Message string
+}
+
+// piece is the records of one trace in one request.
+type piece struct {
+	trace.Batch
+	// ids has each span's identity, then each log record's.
+	ids      [][8]byte
+	name     eval.LiveName
+	rank     int
+	resource trace.Attrs
+}
+
+func split(b trace.Batch) map[string]*piece {
+	pieces := map[string]*piece{}
+	of := func(traceID string) *piece {
+		if pieces[traceID] == nil {
+			pieces[traceID] = &piece{rank: unnamed, Batch: trace.Batch{HadNUL: b.HadNUL}}
+		}
+		return pieces[traceID]
+	}
+	for i := range b.Spans {
+		s := &b.Spans[i]
+		p := of(s.TraceID)
+		var id [8]byte
+		_, _ = hex.Decode(id[:], []byte(s.ID)) // the readers keep only spans with valid ids
+		if p.Spans, p.ids = append(p.Spans, *s), append(p.ids, id); p.resource == nil {
+			p.resource = s.Resource
+		}
+		if name, rank := s.SessionKey(); name != "" && rank < p.rank {
+			p.name, p.rank, p.resource = eval.LiveName{Service: strings.Clone(s.Service()), Name: strings.Clone(name)}, rank, s.Resource
+		}
+	}
+	for i, identity := range trace.LogIdentities(b.Logs) {
+		p, sum := of(b.Logs[i].TraceID), sha256.Sum256([]byte(identity))
+		p.Logs, p.ids = append(p.Logs, b.Logs[i]), append(p.ids, [8]byte(sum[:8]))
+	}
+	return pieces
+}
+
+// unnamed is the rank of a trace that names no session.
+const unnamed = 1000
+
+// Ingest stores a request's records, and returns only once they are safe. A record seen before adds nothing.
+func (s *Service) Ingest(ctx context.Context, org string, b trace.Batch) (receipt Receipt, err error) {
+	pieces := split(b)
+	ids := slices.Sorted(maps.Keys(pieces))
+	var names []eval.LiveName
+	for _, p := range pieces {
+		if p.rank != unnamed {
+			names = append(names, p.name)
+		}
+	}
+	slices.SortFunc(names, func(a, b eval.LiveName) int {
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Service, b.Service))
+	})
+	receipt = Receipt{Rejected: b.Rejected, Message: b.Reason}
+	if len(pieces) > 0 {
+		err = s.Buffer.Append(ctx, org, ids, slices.Compact(names), func(state eval.LiveState) (traces []eval.LiveTrace, chunks []eval.LiveChunk) {
+			a := admission{state: state, now: s.Runs.Now(), Receipt: Receipt{Rejected: b.Rejected, Message: b.Reason}}
+			for _, id := range ids {
+				if t, chunk, ok := a.admit(id, pieces[id]); ok {
+					traces, chunks = append(traces, t), append(chunks, chunk)
+				}
+			}
+			receipt = a.Receipt
+			return traces, chunks
+		})
+	}
+	if b.HadNUL && receipt.Message == "" {
+		receipt.Message = eval.NULWarning
+	}
+	return receipt, err
+}
+
+type admission struct {
+	Receipt
+	state   eval.LiveState
+	now     time.Time
+	scratch bytes.Buffer
+	// resource is the last resource written as JSON: a request's traces mostly share one.
+	resource     trace.Attrs
+	resourceJSON string
+}
+
+// admit takes the piece's new records that fit, and returns its trace as it then stands.
+func (a *admission) admit(traceID string, p *piece) (t eval.LiveTrace, chunk eval.LiveChunk, added bool) {
+	t, known := a.state.Traces[traceID]
+	if !known {
+		t = eval.LiveTrace{TraceID: traceID, SessionID: "otlp-" + traceID[:12], Rank: unnamed, StartedAt: a.now, Resource: "{}"}
+		if traceID[:12] == "000000000000" { // a short id, padded
+			t.SessionID = "otlp-" + traceID
+		}
+	}
+	if p.rank < t.Rank || (t.Spans == 0 && len(p.Spans) > 0) {
+		t.Resource = a.describe(p.resource)
+	}
+	if p.rank < t.Rank {
+		t.SessionID, t.Rank = a.state.SessionIDs[p.name], p.rank
+		a.state.SessionSpans[t.SessionID] += t.Spans
+	}
+	seen := make(map[[8]byte]bool, len(p.ids))
+	for id := range slices.Chunk(a.state.IDs[traceID], 8) {
+		seen[[8]byte(id)] = true
+	}
+	chunk = eval.LiveChunk{TraceID: traceID, Seq: t.Spans + t.Logs}
+	fresh := trace.Batch{HadNUL: p.HadNUL}
+	for i, id := range p.ids {
+		isSpan := i < len(p.Spans)
+		switch {
+		case seen[id]:
+			continue
+		case isSpan && a.state.SessionSpans[t.SessionID] >= eval.MaxSpansPerSession, !isSpan && t.Logs >= eval.MaxSpansPerSession:
+			a.Rejected, a.Message = a.Rejected+1, fmt.Sprintf("session %s has reached the limit of %d spans or log records", t.SessionID, eval.MaxSpansPerSession)
+			continue
+		case isSpan:
+			fresh.Spans = append(fresh.Spans, p.Spans[i])
+			a.state.SessionSpans[t.SessionID]++
+			if start := time.Unix(0, p.Spans[i].Start).UTC().Truncate(time.Microsecond); p.Spans[i].Start > 0 && start.Before(t.StartedAt) {
+				t.StartedAt = start
+			}
+			if t.Spans++; p.Spans[i].Parent == "" {
+				t.RootAt = &a.now
+			}
+		default:
+			fresh.Logs, t.Logs = append(fresh.Logs, p.Logs[i-len(p.Spans)]), t.Logs+1
+		}
+		seen[id], chunk.IDs = true, append(chunk.IDs, id[:]...)
+		a.Stored++
+	}
+	chunk.Data = a.encode(&fresh)
+	t.Bytes, t.LastAt = t.Bytes+int64(len(chunk.Data)+len(chunk.IDs)), a.now
+	return t, chunk, len(chunk.IDs) > 0
+}
+
+func (a *admission) describe(resource trace.Attrs) string {
+	if a.resourceJSON == "" || !slices.Equal(a.resource, resource) {
+		fields := map[string]string{}
+		for _, attr := range resource[:min(len(resource), 64)] {
+			fields[eval.Clean(eval.Head(attr.Key, 200))] = eval.Preview(attr.Text(), 200)
+		}
+		a.resource, a.resourceJSON = resource, string(eval.Marshal(fields))
+	}
+	return a.resourceJSON
+}
+
+// encode packs records for the buffer. The format is not kept across releases: a session lives two hours.
+func (a *admission) encode(b *trace.Batch) []byte {
+	a.scratch.Reset()
+	encoder := msgpack.NewEncoder(&a.scratch)
+	encoder.UseArrayEncodedStructs(true)
+	_ = encoder.Encode(b) // plain structs, into memory
+	return s2.Encode(nil, a.scratch.Bytes())
+}
+
+func decode(data []byte) (b trace.Batch, err error) {
+	if data, err = s2.Decode(nil, data); err == nil {
+		err = msgpack.Unmarshal(data, &b)
+	}
+	return b, err
+}

@@ -1,0 +1,163 @@
+package transfer
+
+import (
+	"cmp"
+	"context"
+	"encoding/csv"
+	"io"
+	"strconv"
+	"time"
+
+	"evalboard/app/eval"
+	"evalboard/app/importer"
+	"evalboard/app/insight"
+	"evalboard/app/textfile"
+	"evalboard/db"
+)
+
+// ExportQuery selects runs and says how to write them.
+type ExportQuery struct {
+	insight.RunFilter
+	Pending bool   `query:"pending" doc:"Only runs that wait for a human grade"`
+	As      string `query:"as" doc:"jsonl (whole runs, which import back), csv (a row per run and agent) or results.csv (a row per result)"`
+}
+
+// Export checks the query, and returns a function that streams the runs, oldest first.
+func (s *Service) Export(ctx context.Context, scope eval.Scope, q ExportQuery) (fileName string, write func(io.Writer) error, err error) {
+	q.As = cmp.Or(q.As, "jsonl")
+	sel, err := s.Insight.Select(ctx, scope, q.RunFilter)
+	format, ok := map[string]func(context.Context, db.Selection, io.Writer) error{"jsonl": s.writeWhole, "csv": s.writeRuns, "results.csv": s.writeResults}[q.As]
+	if !ok {
+		err = eval.FieldErrorf("as", "must be jsonl, csv or results.csv")
+	}
+	sel.AwaitsReview = q.Pending
+	return "runs." + q.As, func(w io.Writer) error { return format(ctx, sel, w) }, err
+}
+
+// eachPage hands over the selection a page at a time, in groups small enough to load the results of.
+func (s *Service) eachPage(ctx context.Context, sel db.Selection, each func(rows []db.Row, runs []*eval.Run) error) error {
+	const pageRows, groupResults = 1000, 10_000
+	page := db.Page{Limit: pageRows, Ascending: true}
+	for {
+		rows, err := s.Runs.Store.Rows(ctx, sel, page)
+		if err != nil || len(rows) == 0 {
+			return err
+		}
+		page.After = new(rows[len(rows)-1].Position())
+		for len(rows) > 0 {
+			var runs []*eval.Run
+			for size := 0; len(runs) < len(rows) && size < groupResults; {
+				runs = append(runs, rows[len(runs)].Run)
+				size += runs[len(runs)-1].Tally().Total()
+			}
+			if err := each(rows[:len(runs)], runs); err != nil {
+				return err
+			}
+			for _, r := range runs {
+				r.Results, r.Items = nil, nil
+			}
+			rows = rows[len(runs):]
+		}
+	}
+}
+
+func (s *Service) writeWhole(ctx context.Context, sel db.Selection, w io.Writer) error {
+	written := map[eval.DatasetRef]bool{}
+	var last int64
+	return s.eachPage(ctx, sel, func(_ []db.Row, runs []*eval.Run) error {
+		err := s.Runs.Store.LoadBody(ctx, runs...)
+		for _, r := range runs {
+			if r.Key == last || err != nil { // a run comes once per agent
+				continue
+			}
+			if last = r.Key; !written[r.Dataset] {
+				written[r.Dataset], err = true, s.Runs.Store.LoadEvalSet(ctx, r)
+			}
+			if err == nil {
+				_, err = w.Write(append(eval.Marshal(importer.Export{Evalboard: importer.ExportVersion, Run: r}), '\n'))
+			}
+		}
+		return err
+	})
+}
+
+// Table writes CSV whose text cells cannot run as formulas.
+type Table struct{ *csv.Writer }
+
+// NewTable starts a table. The byte-order mark makes spreadsheets read it as UTF-8.
+func NewTable(w io.Writer, header ...string) Table {
+	header[0] = "\ufeff" + header[0]
+	t := Table{csv.NewWriter(w)}
+	t.Row(header...)
+	return t
+}
+
+// Row writes one row. Close reports any error.
+func (t Table) Row(cells ...string) {
+	for i := range cells {
+		cells[i] = textfile.Cell(cells[i])
+	}
+	_ = t.Write(cells)
+}
+
+// Close flushes the table.
+func (t Table) Close() error {
+	t.Flush()
+	return t.Error()
+}
+
+func number(n *float64) string {
+	if n == nil {
+		return ""
+	}
+	return strconv.FormatFloat(*n, 'f', -1, 64)
+}
+
+func (s *Service) writeRuns(ctx context.Context, sel db.Selection, w io.Writer) error {
+	t := NewTable(w, "run", "org", "name", "agent", "team", "dataset", "started_at", "run_status", "status", "score",
+		"results_passed", "results_failed", "results_errored", "results_skipped", "results_pending", "cost_usd", "elapsed_ms", "labels")
+	err := s.eachPage(ctx, sel, func(rows []db.Row, _ []*eval.Run) error {
+		for _, row := range rows {
+			r, p := row.Run, row.Part()
+			n := p.Tally()
+			t.Row(r.ID, r.OrgID, r.Name, p.Agent.Name, p.Agent.Team, r.Dataset.ID, r.StartedAt.Format(time.RFC3339Nano), string(r.Status), string(p.Verdict),
+				number(n.Score()), strconv.Itoa(n.Passed), strconv.Itoa(n.Failed), strconv.Itoa(n.Errored), strconv.Itoa(n.Skipped), strconv.Itoa(n.Pending),
+				number(r.CostUSD), number(r.ElapsedMS()), string(eval.Marshal(r.Labels)))
+		}
+		return t.Error()
+	})
+	return cmp.Or(err, t.Close())
+}
+
+func (s *Service) writeResults(ctx context.Context, sel db.Selection, w io.Writer) error {
+	t := NewTable(w, "run", "agent", "dataset", "started_at", "case", "trial", "grader", "status", "score", "reasoning")
+	err := s.eachPage(ctx, sel, func(rows []db.Row, runs []*eval.Run) error {
+		err := s.Runs.Store.LoadResults(ctx, 2*eval.MaxResultsPerRun, runs...)
+		for _, row := range rows {
+			r := row.Run
+			for _, res := range r.Results {
+				if res.Part == row.Seq && res.Counts() {
+					t.Row(r.ID, row.Part().Agent.Name, r.Dataset.ID, r.StartedAt.Format(time.RFC3339Nano), res.CaseID, strconv.Itoa(res.Trial),
+						res.Grader, string(res.Status), number(res.Score), res.Reasoning)
+				}
+			}
+		}
+		return cmp.Or(err, t.Error())
+	})
+	return cmp.Or(err, t.Close())
+}
+
+// WriteAudit streams the audit log as CSV, newest first.
+func (s *Service) WriteAudit(ctx context.Context, scope eval.Scope, f db.AuditFilter, w io.Writer) error {
+	t := NewTable(w, "at", "org", "actor", "action", "subject", "detail")
+	for {
+		entries, err := s.Runs.Store.AuditLog(ctx, scope, f, 1000)
+		if err = cmp.Or(err, t.Error()); err != nil || len(entries) == 0 {
+			return cmp.Or(err, t.Close())
+		}
+		for _, e := range entries {
+			t.Row(e.At.UTC().Format(time.RFC3339Nano), e.OrgID, e.Actor, e.Action, e.Subject, e.Detail)
+			f.Cursor = e.ID
+		}
+	}
+}
