@@ -22,7 +22,7 @@ type LiveBuffer struct {
 const liveColumns = `trace_id, session_id, rank, spans, logs, bytes, started_at, last_at, root_at, resource`
 
 var upsertLiveTraces = insertSQL("live_traces", `org_id text, trace_id text, session_id text, rank int4, spans int4, logs int4, bytes int8,
-	started_at timestamptz, last_at timestamptz, root_at timestamptz, resource json`) + ` ON CONFLICT (org_id, trace_id) DO UPDATE SET
+	started_at timestamptz, last_at timestamptz, root_at timestamptz, resource json`) + ` ON CONFLICT (trace_id, org_id) DO UPDATE SET
 	session_id = excluded.session_id, rank = excluded.rank, spans = excluded.spans, logs = excluded.logs, bytes = excluded.bytes,
 	started_at = excluded.started_at, last_at = excluded.last_at, root_at = excluded.root_at, resource = excluded.resource`
 
@@ -78,7 +78,7 @@ func (b LiveBuffer) Append(ctx context.Context, org string, traceIDs []string, n
 
 func (t *Tx) liveState(ctx context.Context, traceIDs []string, names []eval.LiveName) (eval.LiveState, error) {
 	state := eval.LiveState{Traces: map[string]eval.LiveTrace{}, IDs: map[string][]byte{}, SessionIDs: map[eval.LiveName]string{}, SessionSpans: map[string]int{}}
-	known, err := t.liveTraces(ctx, `unnest($2::text[]) AS u (id), LATERAL (SELECT * FROM live_traces WHERE org_id = $1 AND trace_id = u.id FOR UPDATE) t`, t.Org, traceIDs)
+	known, err := t.liveTraces(ctx, `unnest($2::text[]) AS u (id), LATERAL (SELECT * FROM live_traces WHERE trace_id = u.id AND org_id || '' = $1 FOR UPDATE) t`, t.Org, traceIDs)
 	if err = cmp.Or(err, t.nameSessions(ctx, names, state.SessionIDs)); err != nil {
 		return state, err
 	}
@@ -100,7 +100,7 @@ func (t *Tx) liveState(ctx context.Context, traceIDs []string, names []eval.Live
 			})
 	}
 	if slices.Sort(sessions); len(sessions) > 0 && err == nil {
-		err = t.prepared(ctx, `SELECT id, (SELECT coalesce(sum(spans), 0) FROM live_traces WHERE org_id = $1 AND session_id = u.id) FROM unnest($2::text[]) AS u (id)`,
+		err = t.prepared(ctx, `SELECT id, (SELECT coalesce(sum(spans), 0) FROM live_traces WHERE session_id = u.id AND org_id || '' = $1) FROM unnest($2::text[]) AS u (id)`,
 			[]any{t.Org, slices.Compact(sessions)}, []any{&id, &spans}, func() error {
 				state.SessionSpans[id] = spans
 				return nil
@@ -143,21 +143,23 @@ func (t *Tx) nameSessions(ctx context.Context, names []eval.LiveName, ids map[ev
 func (b LiveBuffer) Recent(ctx context.Context, org string, limit int) ([]eval.LiveTrace, error) {
 	return b.Store.liveTraces(ctx, `(SELECT session_id AS id FROM (SELECT session_id, last_at FROM live_traces WHERE org_id = $1 AND spans > 0
 		ORDER BY last_at DESC LIMIT 20 * $2) latest GROUP BY 1 ORDER BY max(last_at) DESC LIMIT $2) s,
-		LATERAL (SELECT * FROM live_traces WHERE org_id = $1 AND session_id = s.id OFFSET 0) t`, org, limit)
+		LATERAL (SELECT * FROM live_traces WHERE session_id = s.id AND org_id || '' = $1 OFFSET 0) t`, org, limit)
 }
 
-// Session returns one session's traces and their chunks, oldest first.
-func (b LiveBuffer) Session(ctx context.Context, org, id string) (traces []eval.LiveTrace, chunks [][]byte, err error) {
-	if traces, err = b.Store.liveTraces(ctx, `live_traces WHERE org_id = $1 AND session_id = $2`, org, id); err != nil {
-		return nil, nil, err
-	}
+// Traces returns one session's traces.
+func (b LiveBuffer) Traces(ctx context.Context, org, session string) ([]eval.LiveTrace, error) {
+	return b.Store.liveTraces(ctx, `live_traces WHERE session_id = $2 AND org_id || '' = $1`, org, session)
+}
+
+// Chunks returns one session's records, each trace's in the order that they came.
+func (b LiveBuffer) Chunks(ctx context.Context, org, session string) (chunks [][]byte, err error) {
 	var data []byte
 	err = b.Store.prepared(ctx, `SELECT c.data FROM live_traces t, LATERAL (SELECT data FROM live_chunks WHERE org_id = $1 AND trace_id = t.trace_id ORDER BY seq) c
-		WHERE t.org_id = $1 AND t.session_id = $2`, []any{org, id}, []any{&data}, func() error {
+		WHERE t.session_id = $2 AND t.org_id || '' = $1`, []any{org, session}, []any{&data}, func() error {
 		chunks = append(chunks, data)
 		return nil
 	})
-	return traces, chunks, err
+	return chunks, err
 }
 
 // Sweep drops the sessions of every org that have had no record since the cutoff.
@@ -166,7 +168,7 @@ func (b LiveBuffer) Sweep(ctx context.Context, cutoff time.Time) error {
 	for {
 		dropped, err := one[int](ctx, b.Store.Queries, "", `WITH gone AS (
 				DELETE FROM live_traces WHERE (org_id, trace_id) IN (SELECT org_id, trace_id FROM live_traces t WHERE last_at < ?0
-					AND NOT EXISTS (SELECT FROM live_traces WHERE org_id = t.org_id AND session_id = t.session_id AND last_at >= ?0) LIMIT ?1 FOR UPDATE SKIP LOCKED)
+					AND NOT EXISTS (SELECT FROM live_traces WHERE session_id = t.session_id AND org_id || '' = t.org_id AND last_at >= ?0) LIMIT ?1 FOR UPDATE SKIP LOCKED)
 				RETURNING org_id, trace_id, session_id, bytes),
 			chunks AS (DELETE FROM live_chunks c USING gone WHERE (c.org_id, c.trace_id) = (gone.org_id, gone.trace_id)),
 			names AS (DELETE FROM live_names n USING gone WHERE n.org_id = gone.org_id COLLATE "default" AND n.id = gone.session_id COLLATE "default"),

@@ -105,3 +105,16 @@ func (s *Store) applyMigrations(ctx context.Context) error {
 func (s *Store) Analyze(ctx context.Context) error {
 	return s.exec(ctx, `ANALYZE (SKIP_LOCKED) runs, parts, run_labels, results, rollups`)
 }
+
+// Major is the Postgres server's major version.
+func (s *Store) Major(ctx context.Context) (int, error) {
+	return one[int](ctx, s.Queries, "", `SELECT current_setting('server_version_num')::int / 10000`)
+}
+
+// HasData reports whether anyone has put anything in the schema, beyond what a first start does.
+func (s *Store) HasData(ctx context.Context) (bool, error) {
+	if version, _, err := s.Version(ctx); err != nil || version == 0 {
+		return false, err
+	}
+	return one[bool](ctx, s.Queries, "", `SELECT EXISTS (TABLE runs) OR EXISTS (TABLE agents) OR EXISTS (TABLE datasets) OR EXISTS (SELECT FROM audit_log WHERE actor <> 'start-up')`)
+}

@@ -41,7 +41,7 @@ func (t *Tx) Reserve(ctx context.Context, scope eval.Scope, reviewer string, unt
 
 // Skip hands back an item that the reviewer has open, and keeps it from them for a while.
 func (t *Tx) Skip(ctx context.Context, queueID, reviewer string, until time.Time) error {
-	return t.change(ctx, "review "+queueID, `UPDATE review_holds SET skipped = true, until = ? WHERE queue_id = ? AND reviewer = ?`, until, queueID, reviewer)
+	return t.exec(ctx, `UPDATE review_holds SET skipped = true, until = ? WHERE queue_id = ? AND reviewer = ?`, until, queueID, reviewer)
 }
 
 // Unskip brings back all that the reviewer skipped.

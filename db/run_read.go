@@ -91,9 +91,12 @@ func (q Queries) WholeRun(ctx context.Context, scope eval.Scope, id string) (*ev
 	return r, cmp.Or(q.LoadBody(ctx, r), q.LoadEvalSet(ctx, r))
 }
 
+// AllResults is a limit that no run reaches.
+const AllResults = 2 * eval.MaxResultsPerRun
+
 // LoadBody loads the results and items of runs.
 func (q Queries) LoadBody(ctx context.Context, runs ...*eval.Run) error {
-	return cmp.Or(q.LoadResults(ctx, eval.MaxResultsPerRun*2, runs...), q.LoadItems(ctx, eval.MaxResultsPerRun*2, runs...))
+	return cmp.Or(q.LoadResults(ctx, AllResults, runs...), q.LoadItems(ctx, AllResults, runs...))
 }
 
 func byKey(runs []*eval.Run) (keys []int64, index map[int64]*eval.Run) {

@@ -3,6 +3,8 @@
 //
 // Most statements go through bun. Those on the paths that record runs, receive spans and
 // load lists use pgx on the same connection, for prepared statements and pipelining.
+// A prepared plan may be made while a table is still empty, so these statements leave the
+// planner no choice: look-ups are LATERAL, and org_id || ” keeps it off an org-wide index.
 package db
 
 import (

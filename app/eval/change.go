@@ -67,13 +67,13 @@ type CaseShift struct {
 }
 
 // IsRegression reports whether the agent itself got worse.
-func (c *Change) IsRegression() bool { return c.Direction == Drop && !c.MeasureChanged }
+func (c Change) IsRegression() bool { return c.Direction == Drop && !c.MeasureChanged }
 
 // IsOpen reports whether the change is a regression that has not recovered.
-func (c *Change) IsOpen() bool { return c.IsRegression() && c.RecoveredAt == nil }
+func (c Change) IsOpen() bool { return c.IsRegression() && c.RecoveredAt == nil }
 
 // Sentence says what happened, in plain words. Dates are in UTC.
-func (c *Change) Sentence() string {
+func (c Change) Sentence() string {
 	points := int(math.Round(math.Abs(c.After-c.Before) * 100))
 	verb := map[Direction]string{Drop: "dropped", Rise: "rose"}[c.Direction]
 	s := fmt.Sprintf("%s %s %d points", c.AgentName, verb, points)

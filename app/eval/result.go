@@ -3,6 +3,7 @@ package eval
 import (
 	"cmp"
 	"math"
+	"slices"
 	"time"
 )
 
@@ -213,4 +214,9 @@ func (r *Review) Standing() []HumanGrade {
 		}
 	}
 	return standing
+}
+
+// GradedBy reports whether the reviewer has a standing grade.
+func (r *Review) GradedBy(reviewerID string) bool {
+	return slices.ContainsFunc(r.Standing(), func(g HumanGrade) bool { return g.ReviewerID == reviewerID })
 }

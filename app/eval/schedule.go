@@ -100,3 +100,6 @@ type Event struct {
 	AgentID string    `json:"agentCardId,omitempty"`
 	Change  *Change   `json:"change,omitzero"`
 }
+
+// LastEval is the id of the schedule's latest run, or "".
+func (s Schedule) LastEval() string { return Or(s.LastEvalID, "") }

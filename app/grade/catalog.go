@@ -95,3 +95,9 @@ func human(_ Env, spec eval.GraderSpec) (gradeFunc, error) {
 		return errors.New("human review needs a server with durable storage")
 	}, nil
 }
+
+// NeedsEvalSet reports whether the spec's grader scores against a golden case.
+func NeedsEvalSet(spec eval.GraderSpec) bool {
+	kind, err := kindOf(spec)
+	return err == nil && kind.RequiresEvalSet
+}

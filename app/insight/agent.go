@@ -75,13 +75,10 @@ func (s *Service) AgentView(ctx context.Context, a *eval.Agent, q AgentQuery) (v
 }
 
 // AgentList lists the scope's cards, those that need attention first.
-func (s *Service) AgentList(ctx context.Context, scope eval.Scope, search string) (cards []Card, err error) {
+func (s *Service) AgentList(ctx context.Context, scope eval.Scope, search string) ([]eval.Agent, error) {
 	agents, err := s.Store.Agents(ctx, scope)
 	slices.SortFunc(agents, byUrgency)
-	for _, a := range agents {
-		if strings.Contains(strings.ToLower(a.Name+"\n"+a.ID+"\n"+a.Team), strings.ToLower(search)) {
-			cards = append(cards, CardOf(a))
-		}
-	}
-	return cards, err
+	return slices.DeleteFunc(agents, func(a eval.Agent) bool {
+		return !strings.Contains(strings.ToLower(a.Name+"\n"+a.ID+"\n"+a.Team), strings.ToLower(search))
+	}), err
 }

@@ -64,8 +64,8 @@ const ExplainedCases = 30
 
 var caseChanges = []string{"newly_failing", "errored", "worse", "removed", "added", "newly_passing", "better", "unscored", "same"}
 
-// errNoBaseline is a NotFound that the gate tells from an unknown run.
-var errNoBaseline = eval.Errorf(eval.NotFound, "there is no earlier run of this agent on this dataset to compare with; name one as base")
+// ErrNoBaseline is a NotFound that callers tell from an unknown run.
+var ErrNoBaseline = eval.Errorf(eval.NotFound, "there is no earlier run of this agent on this dataset to compare with; name one as base")
 
 func (s *Service) baseOf(ctx context.Context, head *eval.Run, scope eval.Scope, q CompareQuery) (*eval.Run, error) {
 	if q.Base != "" {
@@ -96,7 +96,7 @@ func (s *Service) baseOf(ctx context.Context, head *eval.Run, scope eval.Scope, 
 			return row.Run, nil
 		}
 	}
-	return nil, cmp.Or(err, errNoBaseline)
+	return nil, cmp.Or(err, ErrNoBaseline)
 }
 
 // Compare pairs two runs by case.

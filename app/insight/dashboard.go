@@ -104,8 +104,11 @@ type Card struct {
 	GradeDelta      *float64 `json:"gradeDelta"`
 	RegressionAlert bool     `json:"regressionAlert"`
 	// Chart is nil for a card whose chart loads when it is reached.
-	Chart *CardChart `json:"chart"`
+	Chart *CardChart `json:"chart,omitzero"`
 }
+
+// Dropped reports whether the card's alert is for a fall.
+func (c Card) Dropped() bool { return c.Agent.Dropped() }
 
 // CardOf sums an agent up.
 func CardOf(a eval.Agent) Card {

@@ -231,3 +231,8 @@ func (s *Service) relate(ctx context.Context, r *eval.Run, d *Detail) (err error
 	}
 	return err
 }
+
+// Waits reports whether one of the case's results waits for a person.
+func (c CaseResults) Waits() bool {
+	return slices.ContainsFunc(c.Results, func(r ResultView) bool { return r.AwaitsPerson() })
+}

@@ -34,7 +34,7 @@ type Gate struct {
 // Gate fails a run that regressed, errored, or did not pass a must-pass case.
 func (s *Service) Gate(ctx context.Context, scope eval.Scope, q GateQuery) (g Gate, err error) {
 	c, err := s.Compare(ctx, scope, q.CompareQuery)
-	if err != nil && !errors.Is(err, errNoBaseline) {
+	if err != nil && !errors.Is(err, ErrNoBaseline) {
 		return g, err
 	}
 	head, tally := c.HeadRun, c.HeadRun.Tally()

@@ -29,7 +29,8 @@ type Buffer interface {
 	// Append shows admit what is held of those traces and names, and keeps what it returns, all or none.
 	Append(ctx context.Context, org string, traceIDs []string, names []eval.LiveName, admit func(eval.LiveState) ([]eval.LiveTrace, []eval.LiveChunk)) error
 	Recent(ctx context.Context, org string, sessions int) ([]eval.LiveTrace, error)
-	Session(ctx context.Context, org, id string) ([]eval.LiveTrace, [][]byte, error)
+	Traces(ctx context.Context, org, session string) ([]eval.LiveTrace, error)
+	Chunks(ctx context.Context, org, session string) ([][]byte, error)
 	Sweep(ctx context.Context, cutoff time.Time) error
 }
 

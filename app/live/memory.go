@@ -102,17 +102,23 @@ func (m *Memory) Recent(_ context.Context, _ string, sessions int) (traces []eva
 	return traces, nil
 }
 
-// Session implements Buffer.
-func (m *Memory) Session(_ context.Context, _, id string) (traces []eval.LiveTrace, chunks [][]byte, _ error) {
+// Traces implements Buffer.
+func (m *Memory) Traces(_ context.Context, _, session string) ([]eval.LiveTrace, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	traces = m.tracesOf(id)
-	for _, t := range traces {
+	return m.tracesOf(session), nil
+}
+
+// Chunks implements Buffer.
+func (m *Memory) Chunks(_ context.Context, _, session string) (chunks [][]byte, _ error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, t := range m.tracesOf(session) {
 		for _, chunk := range m.chunks[t.TraceID] {
 			chunks = append(chunks, chunk.Data)
 		}
 	}
-	return traces, chunks, nil
+	return chunks, nil
 }
 
 // Sweep implements Buffer.

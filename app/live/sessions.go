@@ -72,11 +72,28 @@ func (s *Service) Sessions(ctx context.Context, org string, limit int) ([]*Sessi
 	return sessions, err
 }
 
-// Session reads one session with its conversation.
-func (s *Service) Session(ctx context.Context, org, id string) (*Session, error) {
-	traces, chunks, err := s.Buffer.Session(ctx, org, id)
+// Head reads one session without its conversation.
+func (s *Service) Head(ctx context.Context, org, id string) (*Session, error) {
+	traces, err := s.Buffer.Traces(ctx, org, id)
 	if err != nil || len(traces) == 0 {
 		return nil, cmp.Or(err, eval.Errorf(eval.NotFound, "session %s not found", id))
+	}
+	return sessionOf(traces, s.Runs.Now()), nil
+}
+
+// Session reads one session with its conversation.
+func (s *Service) Session(ctx context.Context, org, id string) (*Session, error) {
+	session, err := s.Head(ctx, org, id)
+	if err == nil {
+		session.Conversation, err = s.conversation(ctx, org, id)
+	}
+	return session, err
+}
+
+func (s *Service) conversation(ctx context.Context, org, id string) (*trace.Conversation, error) {
+	chunks, err := s.Buffer.Chunks(ctx, org, id)
+	if err != nil {
+		return nil, err
 	}
 	batches := make([]trace.Batch, len(chunks))
 	for i, chunk := range chunks {
@@ -84,21 +101,16 @@ func (s *Service) Session(ctx context.Context, org, id string) (*Session, error)
 			return nil, err
 		}
 	}
-	session := sessionOf(traces, s.Runs.Now())
-	session.Conversation = trace.Join(batches)
-	return session, nil
+	return trace.Join(batches), nil
 }
 
 // Load adds the conversations of sessions that were listed. One that has gone meanwhile gets an empty one.
-func (s *Service) Load(ctx context.Context, org string, sessions []*Session) error {
+func (s *Service) Load(ctx context.Context, org string, sessions []*Session) (err error) {
 	for _, listed := range sessions {
-		session, err := s.Session(ctx, org, listed.ID)
-		if listed.Conversation = new(trace.Conversation); err == nil {
-			listed.Conversation = session.Conversation
-			listed.Conversation.Spans, listed.Conversation.Depths = nil, nil // a list needs only the turns
-		} else if eval.CodeOf(err) != eval.NotFound {
+		if listed.Conversation, err = s.conversation(ctx, org, listed.ID); err != nil {
 			return err
 		}
+		listed.Conversation.Spans, listed.Conversation.Depths = nil, nil // a list needs only the turns
 	}
 	return nil
 }
@@ -128,7 +140,7 @@ type Evaluation struct {
 // Evaluate scores the sessions as one run. The run's Info.Files has their ids, in the order of its items.
 func (s *Service) Evaluate(ctx context.Context, org string, in Evaluation) (*eval.Run, error) {
 	const most = 1000
-	e := &runs.Evaluation{Source: eval.FromLive, Config: in.Config, StartedAt: s.Runs.Now()}
+	e := &runs.Evaluation{Source: eval.FromLive, Config: in.Config, StartedAt: s.Runs.StartTime()}
 	golden, set, err := s.Golden(ctx, org, in.GoldenID, in.SetID)
 	if err != nil {
 		return nil, err

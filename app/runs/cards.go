@@ -3,6 +3,7 @@ package runs
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"evalboard/app/eval"
@@ -104,4 +105,15 @@ func dropPart(r *eval.Run, part int) error {
 	r.Info.TraceCount -= len(r.Items) - len(items)
 	r.Items, r.Parts = items, slices.Delete(r.Parts, part, part+1)
 	return nil
+}
+
+// Acknowledge takes one of an agent's changes off the Overview.
+func (s *Service) Acknowledge(ctx context.Context, actor eval.Actor, agentID string, change int64) error {
+	return s.Store.Write(ctx, actor.Org, func(tx *db.Tx) error {
+		agent, err := tx.Agent(ctx, actor.Org, agentID)
+		if err != nil {
+			return err
+		}
+		return cmp.Or(tx.Acknowledge(ctx, agent, change, actor.Name), tx.Audit(ctx, actor.Name, "change.acknowledge", agentID, fmt.Sprint(change)))
+	})
 }

@@ -36,7 +36,7 @@ type File struct {
 	Err     error
 }
 
-// ReadFile reads a trace file, and takes over data.
+// ReadFile reads a trace file.
 func ReadFile(name string, data []byte) File {
 	batches, err := trace.ReadFile(name, data)
 	return File{name, batches, err}

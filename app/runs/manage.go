@@ -50,14 +50,14 @@ func (s *Service) Delete(ctx context.Context, actor eval.Actor, id string) error
 	})
 }
 
-// Expire applies each org's retention rule for up to the given time, and reports whether more is due.
-func (s *Service) Expire(ctx context.Context, budget time.Duration) (more bool, err error) {
+// Expire applies each org's retention rule for up to the given time.
+func (s *Service) Expire(ctx context.Context, budget time.Duration) error {
 	orgs, err := s.Store.Orgs(ctx, eval.Scope{All: true})
 	start := time.Now()
 	for _, org := range orgs {
 		for deleted := deleteBatch; err == nil && org.RetentionDays > 0 && deleted == deleteBatch; {
 			if time.Since(start) > budget {
-				return true, nil
+				return nil
 			}
 			err = s.Store.Write(ctx, org.ID, func(tx *db.Tx) (err error) {
 				if deleted, err = tx.ExpireRuns(ctx, tx.Now.AddDate(0, 0, -org.RetentionDays), deleteBatch); err != nil || deleted == 0 {
@@ -67,5 +67,5 @@ func (s *Service) Expire(ctx context.Context, budget time.Duration) (more bool, 
 			})
 		}
 	}
-	return false, err
+	return err
 }

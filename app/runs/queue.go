@@ -138,6 +138,7 @@ func (s *Service) Submit(ctx context.Context, org, id string, spec Spec) (r *eva
 		}
 	}
 	err = s.Store.Write(ctx, org, func(tx *db.Tx) error {
+		queued.Key = 0
 		if added, err := s.Add(ctx, tx, queued); err != nil || added == 0 {
 			return err
 		}
@@ -146,10 +147,13 @@ func (s *Service) Submit(ctx context.Context, org, id string, spec Spec) (r *eva
 	if err != nil && eval.CodeOf(err) != eval.Conflict {
 		return nil, false, err
 	}
+	if queued.Key != 0 && err == nil {
+		return queued, true, nil
+	}
 	if r, err = s.Store.Run(ctx, eval.In(org), queued.ID); err != nil {
 		return nil, false, err
 	}
-	return r, bytes.Equal(r.Digest, queued.Digest), s.Store.LoadEvalSet(ctx, r)
+	return r, bytes.Equal(r.Digest, queued.Digest), nil
 }
 
 // load reads a queued run's input. What is wrong with it ends up in the evaluation's errors.

@@ -126,7 +126,8 @@ func CheckHead(r *eval.Run, now time.Time) error {
 }
 
 // Record stores the runs, all or none, and returns their ids. In a batch, errors name the item.
-func (s *Service) Record(ctx context.Context, org string, recorded []Recorded, batch bool, warnings ...string) ([]string, error) {
+// cleaned says that the request held NUL characters, which is noted on the runs that had them.
+func (s *Service) Record(ctx context.Context, org string, recorded []Recorded, batch, cleaned bool) ([]string, error) {
 	if len(recorded) == 0 || len(recorded) > eval.MaxRunsPerBatch {
 		return nil, eval.FieldErrorf("runs", "has %d runs; a batch takes 1 to %d", len(recorded), eval.MaxRunsPerBatch)
 	}
@@ -142,7 +143,9 @@ func (s *Service) Record(ctx context.Context, org string, recorded []Recorded, b
 		if err != nil {
 			return nil, place(i, err)
 		}
-		r.Info.Warnings = warnings
+		if cleaned && strings.ContainsRune(string(eval.Marshal(&recorded[i])), '\uFFFD') {
+			r.Info.Warnings = []string{eval.NULWarning}
+		}
 		runs[i], ids[i] = r, r.ID
 	}
 	err := s.save(ctx, org, runs...)

@@ -207,3 +207,11 @@ func (s *Service) Update(ctx context.Context, actor eval.Actor, id, action strin
 	})
 	return r, err
 }
+
+// StartTime is the time for a run that starts now. Stored ones never repeat.
+func (s *Service) StartTime() time.Time {
+	if s.Store == nil {
+		return s.Now()
+	}
+	return s.Store.UniqueTime()
+}

@@ -210,7 +210,7 @@ func (s *Service) FireDue(ctx context.Context) error {
 // NoteFinished records on its schedule how a run ended.
 func NoteFinished(ctx context.Context, tx *db.Tx, r *eval.Run) error {
 	sch, err := tx.LockSchedule(ctx, r.Info.ScheduleID)
-	if eval.CodeOf(err) == eval.NotFound || err == nil && eval.Or(sch.LastEvalID, "") != r.ID {
+	if eval.CodeOf(err) == eval.NotFound || err == nil && sch.LastEval() != r.ID {
 		return nil
 	} else if err != nil {
 		return err

@@ -14,8 +14,8 @@ import (
 
 // Conversation is everything that one user and one agent said to each other.
 type Conversation struct {
-	// TraceID is that of the first trace.
-	TraceID string
+	// TraceID and File are those of the first trace.
+	TraceID, File string
 	// Service is service.name, and AgentName the framework's name for the agent.
 	Service, AgentName, AgentID string
 	// CaseID is the eval case that the trace says it ran.
@@ -27,8 +27,6 @@ type Conversation struct {
 	// Spans are in order of trace, then start; Depths says how far each is from its root.
 	Spans  []*Span
 	Depths []int
-	// HasModelCalls is false for a trace that has nothing to do with an agent.
-	HasModelCalls bool
 }
 
 // ModelInfo is what the model calls of one turn say about themselves.
@@ -55,7 +53,7 @@ func newConversation(traces []*oneTrace) *Conversation {
 	var all steps
 	hadNUL := false
 	for _, t := range traces {
-		c.TraceID = cmp.Or(c.TraceID, t.id)
+		c.TraceID, c.File = cmp.Or(c.TraceID, t.id), cmp.Or(c.File, t.file)
 		c.Spans, c.Depths = append(c.Spans, t.spans...), append(c.Depths, t.depth...)
 		all.calls, all.tools = append(all.calls, t.calls...), append(all.tools, t.tools...)
 		all.agents = append(all.agents, t.agents...)
@@ -63,7 +61,6 @@ func newConversation(traces []*oneTrace) *Conversation {
 	}
 	sortSteps(all.calls)
 	sortSteps(all.tools)
-	c.HasModelCalls = len(all.calls) > 0
 	turns := splitTurns(all.calls, all.tools)
 	for _, t := range turns {
 		c.Turns, c.Models = append(c.Turns, t.transcript()), append(c.Models, t.modelInfo())

@@ -14,10 +14,10 @@ import (
 
 // oneTrace is the spans of a trace, without repeats and with their log records attached.
 type oneTrace struct {
-	id     string
-	spans  []*Span
-	byID   map[string]*Span
-	hadNUL bool
+	id, file string
+	spans    []*Span
+	byID     map[string]*Span
+	hadNUL   bool
 	steps
 	// joined points toward the earliest trace of the same conversation.
 	joined *oneTrace
@@ -142,7 +142,7 @@ func gather(batches []Batch) []*oneTrace {
 			s := &b.Spans[i]
 			t := byID[s.TraceID]
 			if t == nil {
-				t = &oneTrace{id: s.TraceID, byID: map[string]*Span{}}
+				t = &oneTrace{id: s.TraceID, file: b.File, byID: map[string]*Span{}}
 				byID[s.TraceID], traces = t, append(traces, t)
 			}
 			if t.hadNUL = t.hadNUL || b.HadNUL; t.byID[s.ID] == nil {

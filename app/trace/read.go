@@ -21,7 +21,7 @@ func CheckFileName(name string) error {
 	return nil
 }
 
-// ReadFile reads a trace file in any supported format, and takes over data. It
+// ReadFile reads a trace file in any supported format, and keeps no hold on data. It
 // returns a batch per Jaeger trace, else one. A file without spans or logs is an error.
 func ReadFile(name string, data []byte) ([]Batch, error) {
 	var batches []Batch
@@ -33,6 +33,9 @@ func ReadFile(name string, data []byte) ([]Batch, error) {
 	}
 	if err != nil {
 		return nil, err
+	}
+	for i := range batches {
+		batches[i].File = name
 	}
 	reason := `it holds no spans. Expected Jaeger JSON ({"data": [...]}), OTLP ({"resourceSpans": [...]} or {"batches": [...]}) or one span per line`
 	for _, b := range batches {
@@ -47,7 +50,7 @@ func ReadFile(name string, data []byte) ([]Batch, error) {
 }
 
 // ReadJSON reads one or more JSON documents: Jaeger, OTLP traces or logs, Tempo
-// exports, or bare spans. The first batch holds everything but Jaeger's traces.
+// exports, or bare spans. The first batch holds everything but Jaeger's traces. It takes over data.
 func ReadJSON(data []byte) ([]Batch, error) {
 	if len(bytes.TrimSpace(data)) == 0 {
 		return nil, eval.Errorf(eval.Malformed, "it is empty")

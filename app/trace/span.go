@@ -23,6 +23,8 @@ type Batch struct {
 	Reason   string
 	// HadNUL notes that some text held NUL characters.
 	HadNUL bool
+	// File is the name of the file that it came from, if any.
+	File string
 }
 
 // Span is a span of any source format. Ids are lower-case hex; times are Unix nanoseconds.

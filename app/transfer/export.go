@@ -132,7 +132,7 @@ func (s *Service) writeRuns(ctx context.Context, sel db.Selection, w io.Writer) 
 func (s *Service) writeResults(ctx context.Context, sel db.Selection, w io.Writer) error {
 	t := NewTable(w, "run", "agent", "dataset", "started_at", "case", "trial", "grader", "status", "score", "reasoning")
 	err := s.eachPage(ctx, sel, func(rows []db.Row, runs []*eval.Run) error {
-		err := s.Runs.Store.LoadResults(ctx, 2*eval.MaxResultsPerRun, runs...)
+		err := s.Runs.Store.LoadResults(ctx, db.AllResults, runs...)
 		for _, row := range rows {
 			r := row.Run
 			for _, res := range r.Results {

@@ -15,9 +15,14 @@ import (
 // account is who runs Postgres: ourselves, or an unprivileged user when we are root, which Postgres refuses.
 type account struct{ *syscall.Credential }
 
+// MakeFolder makes a data folder for its owner alone, below folders that anyone can pass through.
+func MakeFolder(dir string) error {
+	return errors.Join(os.MkdirAll(filepath.Dir(dir), 0o755), os.MkdirAll(dir, 0o700))
+}
+
 // prepareFolder makes the data folder, and picks an account that can reach it.
 func prepareFolder(dir string) (account, error) {
-	if err := errors.Join(os.MkdirAll(filepath.Dir(dir), 0o755), os.MkdirAll(dir, 0o700)); err != nil || os.Geteuid() != 0 {
+	if err := MakeFolder(dir); err != nil || os.Geteuid() != 0 {
 		return account{}, err
 	}
 	a, err := unprivileged(filepath.Join(dir, "postgres"))

@@ -72,7 +72,7 @@ func Start(ctx context.Context, o Options) (_ *Postgres, err error) {
 			p.Stop()
 		}
 	}()
-	bin, err := Binaries(ctx, o)
+	bin, err := serverPrograms(ctx, o)
 	if err != nil {
 		return nil, err
 	}

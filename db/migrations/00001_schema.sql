@@ -376,9 +376,9 @@ CREATE TABLE live_traces (
     last_at    timestamptz NOT NULL,
     root_at    timestamptz,
     resource   json NOT NULL,
-    PRIMARY KEY (org_id, trace_id)
+    PRIMARY KEY (trace_id, org_id)
 );
-CREATE INDEX ON live_traces (org_id, session_id);
+CREATE INDEX ON live_traces (session_id);
 CREATE INDEX ON live_traces (org_id, last_at);
 
 -- The records of one trace that came in one request, compressed, with their 8-byte identities.

@@ -1,0 +1,137 @@
+// Package api is the JSON routes and their OpenAPI description. The three wire styles,
+// ours, agentevals' and Eval health's, live here and nowhere else.
+package api
+
+import (
+	"cmp"
+	"net/http"
+	"reflect"
+	"strings"
+
+	"evalboard/app/alert"
+	"evalboard/app/auth"
+	"evalboard/app/eval"
+	"evalboard/app/insight"
+	"evalboard/app/live"
+	"evalboard/app/review"
+	"evalboard/app/route"
+	"evalboard/app/runs"
+	"evalboard/app/sample"
+	"evalboard/app/schedule"
+	"evalboard/app/transfer"
+	"evalboard/db"
+)
+
+// Services are the use cases behind the routes and pages.
+type Services struct {
+	Store     *db.Store // nil in stateless mode
+	Auth      *auth.Service
+	Runs      *runs.Service
+	Insight   *insight.Service
+	Live      *live.Service
+	Reviews   *review.Service
+	Schedules *schedule.Service
+	Alerts    *alert.Service
+	Transfer  *transfer.Service
+	Sample    *sample.Service
+	Version   string
+	// PublicURL is where users reach the server, if the operator said.
+	PublicURL string
+}
+
+// BaseURL is the address that links for this caller start with.
+func (s *Services) BaseURL(c *route.Call) string {
+	return cmp.Or(s.PublicURL, c.Scheme()+"://"+c.Request().Host)
+}
+
+// API registers and documents the routes.
+type API struct {
+	*Services
+	router     *route.Router
+	operations []operation
+}
+
+// Register adds every API route to the router.
+func Register(router *route.Router, services *Services) {
+	a := &API{Services: services, router: router}
+	a.evaluationRoutes()
+	a.historyRoutes()
+	a.liveRoutes()
+	a.healthRoutes()
+	a.runRoutes()
+	a.agentRoutes()
+	a.dataRoutes()
+	a.accessRoutes()
+	a.docRoutes()
+}
+
+// group is routes that share a style and a heading in the docs.
+type group struct {
+	*API
+	tag       string
+	style     style
+	stateless bool
+}
+
+// op is one route: "POST /api/runs", who may call it, and its status on success if that is not 200.
+type op struct {
+	route   string
+	need    eval.Permission
+	summary string
+	status  int
+}
+
+// none is the input of a route without any, or the output of one that answers 204 or writes by itself.
+type none struct{}
+
+// handle registers a route. In's path and query tags are bound, and its Body field is read from
+// JSON. A Form field only documents a multipart body, which the handler reads as a stream.
+func handle[In, Out any](g group, o op, fn func(*route.Call, *In) (Out, error)) {
+	method, path, _ := strings.Cut(o.route, " ")
+	o.status = cmp.Or(o.status, http.StatusOK)
+	in := reflect.TypeFor[In]()
+	body, hasBody := in.FieldByName("Body")
+	form, _ := in.FieldByName("Form")
+	g.operations = append(g.operations, operation{o, g.tag, g.style, in, reflect.TypeFor[Out]()})
+	paths := []string{path}
+	if bare := strings.TrimSuffix(path, "/"); g.style.slashOptional && bare == path {
+		paths = append(paths, path+"/")
+	} else if g.style.slashOptional && o.route != "GET /evals/" { // GET /evals is the page
+		paths = append(paths, bare)
+	}
+	for _, path := range paths {
+		r := route.Route{Method: method, Path: path, Need: o.need, Stateless: g.stateless, Spooled: form.Tag.Get("spooled") != "", Kind: route.API, Fail: g.style.fail}
+		g.router.Handle(r, func(c *route.Call) error {
+			var input In
+			err := c.ReadParams(&input)
+			if err == nil && hasBody {
+				err = c.ReadJSON(reflect.ValueOf(&input).Elem().FieldByIndex(body.Index).Addr().Interface())
+			}
+			if err != nil {
+				return err
+			}
+			out, err := fn(c, &input)
+			switch {
+			case err != nil || c.Response().Committed:
+				return err
+			case o.status == http.StatusNoContent:
+				return c.NoContent(o.status)
+			}
+			return c.WriteJSON(o.status, out)
+		})
+	}
+}
+
+// ByID is the input of a route with an id in its path.
+type ByID struct {
+	ID string `path:"id"`
+}
+
+// withBody is the input of a route that has only a JSON body.
+type withBody[T any] struct{ Body T }
+
+// withIDAndBody is the input of a route that has an id in its path and a JSON body.
+type withIDAndBody[T any] struct {
+	ByID
+	Body T
+}

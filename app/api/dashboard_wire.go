@@ -1,0 +1,150 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"evalboard/app/eval"
+	"evalboard/app/insight"
+	"evalboard/db"
+)
+
+// Row is a run of one agent, as the Eval Runs Dashboard lists it.
+type Row struct {
+	ID              string            `json:"id"`
+	OrgID           string            `json:"orgId"`
+	Name            string            `json:"name"`
+	AgentCardID     *string           `json:"agentCardId"`
+	AgentName       *string           `json:"agentName"`
+	Team            *string           `json:"team"`
+	WorkType        *string           `json:"workType"`
+	DatasetID       *string           `json:"datasetId"`
+	DatasetName     *string           `json:"datasetName"`
+	StartedAt       string            `json:"startedAt"`
+	ElapsedMS       *float64          `json:"elapsedMs"`
+	CostUSD         *float64          `json:"costUsd"`
+	Labels          map[string]string `json:"labels"`
+	Status          eval.RunStatus    `json:"status"`
+	Verdict         eval.Status       `json:"verdict"`
+	Score           *float64          `json:"score"`
+	PassCount       int               `json:"passCount"`
+	TotalGraders    int               `json:"totalGraders"`
+	Counts          Counts            `json:"counts"`
+	Tracked         bool              `json:"tracked"`
+	ReplayOf        *string           `json:"replayOf"`
+	GradeDelta      *float64          `json:"gradeDelta" doc:"The card's newest 10 series runs against the 10 before; null below 20"`
+	RegressionAlert bool              `json:"regressionAlert"`
+	GradeResults    []gradeResult     `json:"gradeResults" doc:"In a list, from the run's first 50"`
+}
+
+type gradeResult struct {
+	GraderID  string      `json:"graderId"`
+	CaseID    string      `json:"caseId,omitempty"`
+	Trial     int         `json:"trial,omitzero"`
+	Status    eval.Status `json:"status"`
+	Score     *float64    `json:"score,omitzero"`
+	Pass      *bool       `json:"pass,omitzero"`
+	Reasoning string      `json:"reasoning,omitempty"`
+	Error     *string     `json:"error,omitzero"`
+	Metadata  eval.JSON   `json:"metadata,omitzero"`
+}
+
+type reviewMetadata struct {
+	Pending bool `json:"pending"`
+	*eval.Review
+}
+
+type judgeMetadata struct {
+	Model  string `json:"judgeModel"`
+	Tokens int    `json:"tokensUsed"`
+	Reply  string `json:"rawReply,omitempty"`
+}
+
+func gradeResultOf(res eval.Result) gradeResult {
+	out := gradeResult{res.Grader, res.CaseID, res.Trial, res.Status, res.Score, res.Pass(), res.Reasoning, ErrorOf(&res), res.Detail.Metadata}
+	if res.Review != nil {
+		out.Metadata = eval.Marshal(reviewMetadata{res.AwaitsPerson(), res.Review})
+	} else if d := res.Detail; d.JudgeModel != "" {
+		out.Metadata = eval.Marshal(judgeMetadata{d.JudgeModel, d.JudgeTokens, d.JudgeReply})
+	}
+	return out
+}
+
+func rowOf(row db.Row, agents map[int64]*eval.Agent) Row {
+	r, p := row.Run, row.Part()
+	agent := eval.Or(agents[p.Agent.Key], eval.Agent{})
+	out := Row{ID: r.ID, OrgID: r.OrgID, Name: r.Name, AgentCardID: eval.OrNil(p.Agent.ID), AgentName: eval.OrNil(p.Agent.Name), Team: eval.OrNil(p.Agent.Team),
+		WorkType: eval.OrNil(p.Agent.WorkType), DatasetID: eval.OrNil(r.Dataset.ID), DatasetName: eval.OrNil(r.Dataset.Name), StartedAt: dashboardTime(r.StartedAt),
+		ElapsedMS: r.ElapsedMS(), CostUSD: r.CostUSD, Labels: r.Labels, Status: r.Status, Verdict: p.Verdict, Tracked: p.Tracked, ReplayOf: eval.OrNil(r.ReplayOf),
+		GradeDelta: agent.GradeDelta(), RegressionAlert: agent.Alerted(), GradeResults: make([]gradeResult, 0, min(len(r.Results), insight.ListedResults))}
+	out.setTally(p.Tally())
+	for _, res := range r.Results {
+		if res.Part == row.Seq {
+			out.GradeResults = append(out.GradeResults, gradeResultOf(res))
+		}
+	}
+	return out
+}
+
+func (row *Row) setTally(t eval.Tally) {
+	row.Score, row.PassCount, row.TotalGraders, row.Counts = t.Score(), t.Passed, t.Total(), countsOf(t)
+}
+
+// RowList is a page of the dashboard.
+type RowList struct {
+	Runs       []Row   `json:"runs"`
+	HasMore    bool    `json:"hasMore"`
+	NextCursor *string `json:"nextCursor"`
+}
+
+// RowListOf loads the rows' results and words them.
+func (s *Services) RowListOf(ctx context.Context, list insight.RowList) (RowList, error) {
+	err := s.Insight.LoadResults(ctx, list.Rows)
+	return RowList{mapped(list.Rows, func(row db.Row) Row { return rowOf(row, list.Agents) }), list.NextCursor != "", eval.OrNil(list.NextCursor)}, err
+}
+
+// RunDetail is a whole run: a row over all its agents, with its trace.
+type RunDetail struct {
+	Row
+	Source  eval.Source       `json:"source"`
+	Graders []eval.GraderSpec `json:"graders"`
+	// Agents has a row per agent when there are several.
+	Agents         []Row      `json:"agents,omitempty"`
+	Trace          eval.JSON  `json:"trace" doc:"A recorded run's trace, as it was sent"`
+	Traces         []traceRow `json:"traces"`
+	DatasetVersion *string    `json:"datasetVersion"`
+	Errors         []string   `json:"errors"`
+	Warnings       []string   `json:"warnings"`
+	RetainUntil    *time.Time `json:"retainUntil"`
+}
+
+type traceRow struct {
+	TraceID     string                 `json:"traceId,omitempty"`
+	CaseID      string                 `json:"caseId,omitempty"`
+	Reference   bool                   `json:"reference,omitzero"`
+	Transcript  []eval.Turn            `json:"transcript,omitempty"`
+	Performance *eval.TracePerformance `json:"performance,omitzero"`
+}
+
+// RunDetailOf loads a run's body and words it.
+func (s *Services) RunDetailOf(ctx context.Context, r *eval.Run) (RunDetail, error) {
+	agents, err := s.Store.AgentsByKey(ctx, mapped(r.Parts, func(p eval.Part) int64 { return p.Agent.Key }))
+	out := RunDetail{Source: r.Source, Graders: r.Info.Graders, DatasetVersion: eval.OrNil(r.Dataset.Version), Errors: r.Info.Errors, Warnings: r.Info.Warnings, RetainUntil: r.KeepUntil}
+	r.Results = nil
+	for seq := range r.Parts {
+		out.Agents = append(out.Agents, rowOf(db.Row{Run: r, Seq: seq}, agents))
+	}
+	if out.Row = out.Agents[0]; len(out.Agents) == 1 {
+		out.Agents = nil
+	}
+	err = cmp.Or(err, s.Store.LoadBody(ctx, r))
+	out.setTally(r.Tally())
+	out.Verdict, out.GradeResults = r.Verdict(), mapped(r.Results, gradeResultOf)
+	for _, item := range r.Items {
+		if out.Traces = append(out.Traces, traceRow{item.TraceID, item.CaseID, item.Reference, item.Transcript(), item.Performance}); item.Trace != nil {
+			out.Trace = item.Trace
+		}
+	}
+	return out, err
+}

@@ -1,0 +1,154 @@
+package api
+
+import (
+	"bufio"
+	"cmp"
+	"io"
+	"net/http"
+	"strings"
+
+	"evalboard/app/eval"
+	"evalboard/app/importer"
+	"evalboard/app/insight"
+	"evalboard/app/route"
+	"evalboard/app/transfer"
+)
+
+type datasetList struct {
+	Datasets []eval.Dataset `json:"datasets"`
+}
+
+type datasetDetail struct {
+	insight.DatasetView
+	Cases []eval.Case `json:"cases"`
+}
+
+type datasetForm struct {
+	File upload `json:"file" doc:"An ADK eval set, JSON Lines or CSV"`
+	ID   string `json:"id,omitempty" doc:"By default the set's own id, else the file's name"`
+}
+
+// NewCase is a case to add: from a run's transcript, or written out.
+type NewCase struct {
+	CaseID   string `json:"caseId,omitempty" form:"caseId"`
+	RunID    string `json:"runId,omitempty" form:"runId"`
+	Item     int    `json:"item,omitzero" form:"item" doc:"Which of the run's conversations, from 0"`
+	Input    string `json:"input,omitempty" form:"input"`
+	Expected string `json:"expected,omitempty" form:"expected"`
+}
+
+// AddCase adds it to a dataset.
+func (s *Services) AddCase(c *route.Call, datasetID string, in NewCase) (*eval.EvalSet, error) {
+	if in.RunID != "" {
+		return s.Runs.AddCaseFromRun(c.Ctx, c.Actor, datasetID, in.RunID, in.Item, in.CaseID)
+	} else if strings.TrimSpace(in.Input) == "" {
+		return nil, eval.FieldErrorf("input", "or runId is required")
+	}
+	turn := eval.ExpectedTurn{Turn: eval.Turn{User: in.Input, Reply: in.Expected}, HasReply: in.Expected != ""}
+	return s.Runs.AddCases(c.Ctx, c.Actor, datasetID, eval.Case{ID: cmp.Or(in.CaseID, eval.Head(in.Input, 40)), Turns: []eval.ExpectedTurn{turn}})
+}
+
+// UploadDataset stores the eval set in the call's form.
+func (s *Services) UploadDataset(c *route.Call) (*eval.EvalSet, error) {
+	set, fields, fileErr, err := c.ReadEvalSet()
+	if err = cmp.Or(err, fileErr); err != nil {
+		return nil, err
+	}
+	return s.Runs.PutDataset(c.Ctx, c.Actor, eval.Clean(fields.Get("id")), set)
+}
+
+// MustPass marks or unmarks a case.
+type MustPass struct {
+	CaseID   string `json:"caseId" form:"caseId"`
+	MustPass bool   `json:"mustPass" form:"mustPass"`
+}
+
+type importForm struct {
+	Files     []upload `json:"files" doc:"promptfoo, Inspect AI or ADK results; CSV or JSON Lines of scores; our own export"`
+	Agent     string   `json:"agent,omitempty"`
+	Dataset   string   `json:"dataset,omitempty"`
+	Columns   string   `json:"columns,omitempty" doc:"field=column pairs, such as case=task_id,score=reward"`
+	DateOrder string   `json:"dateOrder,omitempty" doc:"dmy or mdy"`
+}
+
+type importInput struct {
+	Form importForm `spooled:"true"`
+}
+
+// Import stores the files in the call's form.
+func (s *Services) Import(c *route.Call) (done transfer.Imported, err error) {
+	err = c.ReadImport(func(files []importer.File, o importer.Options) (err error) {
+		done, err = s.Transfer.Import(c.Ctx, c.Actor, files, o)
+		return err
+	})
+	return done, err
+}
+
+func refOf(set *eval.EvalSet, err error) (eval.DatasetRef, error) {
+	if err != nil {
+		return eval.DatasetRef{}, err
+	}
+	return set.Ref(), nil
+}
+
+func (a *API) dataRoutes() {
+	g := group{a, "Datasets", ours, false}
+	handle(g, op{route: "GET /api/datasets", need: eval.MayRead, summary: "List datasets"}, func(c *route.Call, _ *none) (out datasetList, err error) {
+		out.Datasets, err = a.Store.Datasets(c.Ctx, c.Actor.Scope)
+		return out, err
+	})
+	handle(g, op{"POST /api/datasets", eval.MayAdminister, "Upload a dataset, or a new version of one", http.StatusCreated}, func(c *route.Call, _ *withForm[datasetForm]) (eval.DatasetRef, error) {
+		return refOf(a.UploadDataset(c))
+	})
+	handle(g, op{route: "GET /api/datasets/:id", need: eval.MayRead, summary: "Get a dataset's cases"}, func(c *route.Call, in *insight.DatasetQuery) (datasetDetail, error) {
+		view, err := a.Insight.Dataset(c.Ctx, c.Actor.Org, *in)
+		return datasetDetail{view, eval.Or(view.Set, eval.EvalSet{}).Cases}, err
+	})
+	handle(g, op{route: "GET /api/datasets/:id/download", need: eval.MayRead, summary: "Download a dataset as an ADK eval set"}, func(c *route.Call, in *insight.DatasetQuery) (eval.JSON, error) {
+		view, err := a.Insight.Dataset(c.Ctx, c.Actor.Org, *in)
+		if err != nil || view.Set == nil {
+			return nil, cmp.Or(err, eval.Errorf(eval.NotFound, "dataset %s has no cases", in.ID))
+		}
+		c.Attach(view.ID+".evalset.json", "application/json")
+		return view.Set.Document, nil
+	})
+	handle(g, op{"POST /api/datasets/:id/cases", eval.MayAdminister, "Add a case, making the dataset if need be", http.StatusCreated}, func(c *route.Call, in *withIDAndBody[NewCase]) (eval.DatasetRef, error) {
+		return refOf(a.AddCase(c, in.ID, in.Body))
+	})
+	handle(g, op{"PUT /api/datasets/:id/must-pass", eval.MayAdminister, "Mark a case as one that must pass the gate", http.StatusNoContent}, func(c *route.Call, in *withIDAndBody[MustPass]) (none, error) {
+		return none{}, a.Runs.MarkMustPass(c.Ctx, c.Actor, in.ID, in.Body.CaseID, in.Body.MustPass)
+	})
+
+	g.tag = "Import and export"
+	handle(g, op{"POST /api/import", eval.MaySend, "Import result files, all or none", http.StatusCreated}, func(c *route.Call, _ *importInput) (transfer.Imported, error) {
+		return a.Import(c)
+	})
+	handle(g, op{route: "GET /api/export", need: eval.MayRead, summary: "Stream the matching runs as JSON Lines or CSV"}, func(c *route.Call, in *transfer.ExportQuery) (none, error) {
+		name, write, err := a.Transfer.Export(c.Ctx, c.Actor.Scope, *in)
+		if err != nil {
+			return none{}, err
+		}
+		return none{}, download(c, name, write)
+	})
+	handle(g, op{"POST /api/sample", eval.MayAdminister, "Load the synthetic sample data", http.StatusNoContent}, func(c *route.Call, _ *none) (none, error) {
+		return none{}, a.Sample.Load(c.Ctx, c.Actor)
+	})
+	handle(g, op{"DELETE /api/sample", eval.MayAdminister, "Remove the sample data", http.StatusNoContent}, func(c *route.Call, _ *none) (none, error) {
+		return none{}, a.Sample.Remove(c.Ctx, c.Actor)
+	})
+}
+
+func download(c *route.Call, name string, write func(io.Writer) error) error {
+	if c.Attach(name, "application/jsonl"); strings.HasSuffix(name, ".csv") {
+		c.Attach(name, "text/csv; charset=utf-8")
+	}
+	out := bufio.NewWriterSize(c.Response(), 64<<10)
+	if err := write(out); err != nil {
+		c.Response().Header().Del("Content-Disposition")
+		return err
+	}
+	if !c.Response().Committed {
+		c.Response().WriteHeader(http.StatusOK)
+	}
+	return out.Flush()
+}

@@ -1,0 +1,210 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"evalboard/app/eval"
+	"evalboard/app/evalset"
+	"evalboard/app/grade"
+	"evalboard/app/route"
+	"evalboard/app/runs"
+)
+
+type traceForm struct {
+	TraceFiles  []upload `json:"trace_files"`
+	TraceFormat string   `json:"trace_format,omitempty"`
+}
+
+type evaluateForm struct {
+	TraceFiles  []upload `json:"trace_files"`
+	EvalSetFile upload   `json:"eval_set_file,omitzero"`
+	Config      string   `json:"config" doc:"JSON, such as {\"metrics\": [\"response_match_score\"]}"`
+}
+
+type evalSetForm struct {
+	EvalSetFile upload `json:"eval_set_file"`
+}
+
+type evaluateBody struct {
+	Traces         eval.JSON `json:"traces" doc:"One OTLP JSON document"`
+	Config         eval.JSON `json:"config,omitzero"`
+	EvalSet        eval.JSON `json:"evalSet,omitzero"`
+	CredentialRefs eval.JSON `json:"credentialRefs,omitzero" doc:"Not supported"`
+}
+
+// withForm is the input of a route that reads a multipart form of that shape.
+type withForm[T any] struct{ Form T }
+
+type liveness struct {
+	Status  string `json:"status"`
+	Version string `json:"version"`
+}
+
+type validation struct {
+	Valid    bool     `json:"valid"`
+	ID       *string  `json:"evalSetId"`
+	NumCases *int     `json:"numCases"`
+	Errors   []string `json:"errors"`
+}
+
+func (a *API) evaluationRoutes() {
+	g := group{a, "Evaluate", agentevals, true}
+	handle(g, op{route: "GET /api/health", summary: "Say that the process is alive"}, func(*route.Call, *none) (Envelope[liveness], error) {
+		return wrap(liveness{"ok", a.Version}, nil)
+	})
+	handle(g, op{route: "GET /api/ready", summary: "Say that the server can reach its database"}, a.ready)
+	handle(g, op{route: "GET /api/metrics", need: eval.MayRead, summary: "List the graders"}, func(*route.Call, *none) (Envelope[[]grade.Kind], error) {
+		return wrap(grade.Catalog(), nil)
+	})
+	handle(g, op{route: "POST /api/validate/eval-set", need: eval.MaySend, summary: "Check an eval set"}, validateEvalSet)
+	handle(g, op{route: "POST /api/convert", need: eval.MaySend, summary: "Read trace files as conversations"}, a.convert)
+	handle(g, op{route: "POST /api/evaluate", need: eval.MaySend, summary: "Score trace files"}, answering(a, a.readForm))
+	handle(g, op{route: "POST /api/evaluate/stream", need: eval.MaySend, summary: "Score trace files, with progress as server-sent events"}, streaming(a, a.readForm))
+	handle(g, op{route: "POST /api/evaluate/json", need: eval.MaySend, summary: "Score an OTLP document"}, answering(a, a.readBody))
+	handle(g, op{route: "POST /api/evaluate/json/stream", need: eval.MaySend, summary: "Score an OTLP document, with progress as server-sent events"}, streaming(a, a.readBody))
+}
+
+func (a *API) ready(c *route.Call, _ *none) (Envelope[liveness], error) {
+	ctx, cancel := context.WithTimeout(c.Ctx, 2*time.Second)
+	defer cancel()
+	if a.Store != nil && a.Store.Ping(ctx) != nil {
+		return wrap(liveness{}, eval.Errorf(eval.Unavailable, "the database is not available"))
+	}
+	return wrap(liveness{"ok", a.Version}, nil)
+}
+
+func validateEvalSet(c *route.Call, _ *withForm[evalSetForm]) (Envelope[validation], error) {
+	set, _, fileErr, err := c.ReadEvalSet()
+	if err != nil {
+		return wrap(validation{}, err)
+	} else if fileErr != nil {
+		return wrap(validation{Errors: []string{fileErr.Error()}}, nil)
+	}
+	return wrap(validation{true, &set.ID, new(len(set.Cases)), nil}, nil)
+}
+
+// badRequest makes an error a 400, as agentevals answers a bad part of a form.
+func badRequest(what string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return eval.Errorf(eval.Malformed, "%s: %v", what, err)
+}
+
+func (a *API) convert(c *route.Call, _ *withForm[traceForm]) (Envelope[converted], error) {
+	u, err := c.ReadUpload(a.Runs.Now())
+	if err != nil {
+		return wrap(converted{}, err)
+	} else if len(u.Conversations) == 0 {
+		return wrap(converted{}, eval.Errorf(eval.Malformed, "%s", strings.Join(u.Errors, " ")))
+	}
+	return wrap(converted{mapped(u.Conversations, convertedOf), u.Errors}, badRequest("Invalid trace_format", runs.CheckTraceFormat(u.Fields.Get("trace_format"))))
+}
+
+func (a *API) readForm(c *route.Call, _ *withForm[evaluateForm]) (*runs.Evaluation, error) {
+	u, err := c.ReadUpload(a.Runs.StartTime())
+	switch {
+	case err != nil:
+		return nil, err
+	case u.Fields.Get("config") == "":
+		return nil, eval.FieldErrorf("config", "is required; {} takes the defaults")
+	case !runs.IsEmpty(eval.Value(u.Fields.Get("credential_refs"))):
+		return nil, badRequest("Invalid request", runs.ErrCredentialRefs)
+	}
+	u.Config, err = runs.ParseConfig(eval.JSON(u.Fields.Get("config")), a.Runs.Graders)
+	return &u.Evaluation, badRequest("Invalid config", err)
+}
+
+func (a *API) readBody(_ *route.Call, in *withBody[evaluateBody]) (e *runs.Evaluation, err error) {
+	e = &runs.Evaluation{Source: eval.FromUpload, StartedAt: a.Runs.StartTime()}
+	if eval.IsNull(in.Body.Traces) {
+		return nil, eval.FieldErrorf("traces", "is required")
+	} else if !runs.IsEmpty(in.Body.CredentialRefs) {
+		return nil, runs.ErrCredentialRefs
+	}
+	if e.Config, err = runs.ParseConfig(in.Body.Config, a.Runs.Graders); err != nil {
+		return nil, eval.Within("config", err)
+	}
+	if !eval.IsNull(in.Body.EvalSet) {
+		if e.Set, err = evalset.ReadFile("evalSet.json", in.Body.EvalSet); err != nil {
+			return nil, badRequest("Invalid eval set", err)
+		}
+	}
+	file := runs.ReadFile("", in.Body.Traces)
+	if file.Err == nil && len(file.Batches) > 1 {
+		file.Err = errors.New("this is Jaeger JSON, and this route takes OTLP; upload it to /api/evaluate")
+	}
+	e.SetFiles([]runs.File{file})
+	e.Files = nil
+	return e, badRequest("Invalid traces", file.Err)
+}
+
+type reader[In any] func(*route.Call, *In) (*runs.Evaluation, error)
+
+func answering[In any](a *API, read reader[In]) func(*route.Call, *In) (Envelope[Evaluated], error) {
+	return func(c *route.Call, in *In) (Envelope[Evaluated], error) {
+		e, err := read(c, in)
+		if err != nil {
+			return wrap(Evaluated{}, err)
+		}
+		r, err := a.Runs.Evaluate(c.Ctx, c.Actor.Org, e, nil)
+		if err != nil {
+			return wrap(Evaluated{}, err)
+		}
+		return wrap(EvaluatedOf(r, e), nil)
+	}
+}
+
+// streamEvent is one data line of an evaluation's stream. Each has one of these groups of fields.
+type streamEvent struct {
+	TraceID     string         `json:"traceId,omitempty"`
+	Performance eval.JSON      `json:"performanceMetrics,omitzero"`
+	Metadata    *traceMetadata `json:"traceMetadata,omitzero"`
+	Message     string         `json:"message,omitempty"`
+	Progress    *traceProgress `json:"traceProgress,omitzero"`
+	Done        bool           `json:"done,omitzero"`
+	Result      *Evaluated     `json:"result,omitzero"`
+	Error       string         `json:"error,omitempty"`
+}
+
+type traceProgress struct {
+	TraceID string      `json:"traceId"`
+	Partial traceResult `json:"partialResult"`
+}
+
+func streaming[In any](a *API, read reader[In]) func(*route.Call, *In) (streamEvent, error) {
+	return func(c *route.Call, in *In) (streamEvent, error) {
+		send := func(name string, event streamEvent) {
+			c.Response().Header().Set("Content-Type", "text/event-stream")
+			fmt.Fprintf(c.Response(), "%sdata: %s\n\n", name, eval.Marshal(event))
+			c.Response().Flush()
+		}
+		e, err := read(c, in)
+		if err != nil && eval.CodeOf(err) != eval.Malformed {
+			return streamEvent{}, err
+		}
+		var r *eval.Run
+		if err == nil {
+			for _, conv := range e.Conversations {
+				send("event: performance_metrics\n", streamEvent{TraceID: conv.TraceID, Performance: camel(&conv.Performance), Metadata: new(metadataOf(conv))})
+			}
+			send("", streamEvent{Message: fmt.Sprintf("Evaluating %d traces", len(e.Conversations))})
+			soFar := map[int][]*eval.Result{}
+			r, err = a.Runs.Evaluate(c.Ctx, c.Actor.Org, e, func(r *eval.Run, res *eval.Result) {
+				soFar[res.Item] = append(soFar[res.Item], res)
+				partial := traceResultOf(&r.Items[res.Item], e.Conversations[res.Item], soFar[res.Item])
+				send("", streamEvent{Progress: &traceProgress{partial.TraceID, partial}})
+			})
+		}
+		if err != nil {
+			send("", streamEvent{Error: route.Classify(c.Ctx, c.Path(), err).Message})
+		} else {
+			send("", streamEvent{Done: true, Result: new(EvaluatedOf(r, e))})
+		}
+		return streamEvent{}, nil
+	}
+}

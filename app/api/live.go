@@ -1,0 +1,140 @@
+package api
+
+import (
+	"cmp"
+
+	"evalboard/app/eval"
+	"evalboard/app/live"
+	"evalboard/app/route"
+	"evalboard/app/runs"
+	"evalboard/app/trace"
+)
+
+// Session is a live session in agentevals' shape.
+type Session struct {
+	*live.Session
+	StartedAt   string        `json:"startedAt"`
+	Agent       *string       `json:"agentName"`
+	Warnings    []string      `json:"warnings"`
+	Invocations []sessionTurn `json:"invocations,format:emitnull" doc:"Null until the session is complete"`
+}
+
+type sessionTurn struct {
+	ID        string          `json:"invocationId"`
+	User      string          `json:"userText"`
+	Reply     string          `json:"agentText"`
+	Calls     []toolUse       `json:"toolCalls"`
+	Responses []toolUse       `json:"toolResponses"`
+	Model     trace.ModelInfo `json:"modelInfo"`
+}
+
+// SessionOf words a session whose conversation is loaded.
+func SessionOf(s *live.Session) Session {
+	c := s.Conversation
+	out := Session{Session: s, StartedAt: s.StartedAt.UTC().Format("2006-01-02T15:04:05.000000-07:00"), Agent: eval.OrNil(c.Agent()), Warnings: c.Warnings}
+	if s.Complete {
+		out.Invocations = make([]sessionTurn, len(c.Turns))
+		for i, turn := range c.Turns {
+			calls, responses := toolUsesOf(turn)
+			out.Invocations[i] = sessionTurn{turn.ID, turn.User, turn.Reply, calls, responses, c.Models[i]}
+		}
+	}
+	return out
+}
+
+type sessionList struct {
+	Limit *int `query:"limit" doc:"1 to 1000; default 100"`
+}
+
+type sessionRef struct {
+	SessionID string `json:"session_id"`
+	SetID     string `json:"eval_set_id,omitempty"`
+}
+
+type createdSet struct {
+	EvalSet        eval.JSON `json:"evalSet"`
+	NumInvocations int       `json:"numInvocations"`
+}
+
+type sessionTrace struct {
+	SessionID string `json:"sessionId"`
+	Content   string `json:"traceContent" doc:"JSON Lines, one OTLP span per line"`
+	NumSpans  int    `json:"numSpans"`
+}
+
+type sessionEvaluation struct {
+	GoldenID   string   `json:"golden_session_id"`
+	SetID      string   `json:"eval_set_id,omitempty"`
+	SessionIDs []string `json:"session_ids,omitempty" doc:"By default, complete sessions that share the golden's eval set id or opening question"`
+	runs.Config
+}
+
+type evaluatedSessions struct {
+	GoldenID string          `json:"goldenSessionId"`
+	SetID    string          `json:"evalSetId"`
+	Results  []sessionResult `json:"results"`
+	Errors   []string        `json:"errors"`
+	RunID    *string         `json:"runId"`
+}
+
+type sessionResult struct {
+	SessionID      string         `json:"sessionId"`
+	TraceID        string         `json:"traceId"`
+	NumInvocations int            `json:"numInvocations"`
+	MetricResults  []metricResult `json:"metricResults"`
+	Error          *string        `json:"error"`
+}
+
+func (a *API) liveRoutes() {
+	g := group{a, "Live sessions", agentevals, true}
+	handle(g, op{route: "GET /api/streaming/sessions", need: eval.MayRead, summary: "List the latest sessions"}, a.listSessions)
+	handle(g, op{route: "POST /api/streaming/create-eval-set", need: eval.MayRead, summary: "Make an eval set of a session"},
+		func(c *route.Call, in *withBody[sessionRef]) (out Envelope[createdSet], err error) {
+			if err := eval.RequireName("session_id", in.Body.SessionID); err != nil {
+				return out, err
+			}
+			_, set, err := a.Live.Golden(c.Ctx, c.Actor.Org, in.Body.SessionID, in.Body.SetID)
+			if err != nil {
+				return out, err
+			}
+			return wrap(createdSet{set.Document, len(set.Cases[0].Turns)}, nil)
+		})
+	handle(g, op{route: "POST /api/streaming/get-trace", need: eval.MayRead, summary: "Get a session's spans"},
+		func(c *route.Call, in *withBody[sessionRef]) (out Envelope[sessionTrace], err error) {
+			s, err := a.Live.Session(c.Ctx, c.Actor.Org, in.Body.SessionID)
+			if err = cmp.Or(eval.RequireName("session_id", in.Body.SessionID), err); err != nil {
+				return out, err
+			}
+			return wrap(sessionTrace{s.ID, string(s.Conversation.JSONLines()), s.SpanCount}, nil)
+		})
+	handle(g, op{route: "POST /api/streaming/evaluate-sessions", need: eval.MayAdminister, summary: "Score sessions against a golden one, as one run"}, a.evaluateSessions)
+}
+
+func (a *API) listSessions(c *route.Call, in *sessionList) (out Envelope[[]Session], err error) {
+	limit := eval.Or(in.Limit, live.Listed)
+	if limit < 1 || limit > 1000 {
+		return out, eval.FieldErrorf("limit", "must be between 1 and 1000")
+	}
+	sessions, err := a.Live.Sessions(c.Ctx, c.Actor.Org, limit)
+	if err = cmp.Or(err, a.Live.Load(c.Ctx, c.Actor.Org, sessions)); err != nil {
+		return out, err
+	}
+	return wrap(mapped(sessions, SessionOf), nil)
+}
+
+func (a *API) evaluateSessions(c *route.Call, in *withBody[sessionEvaluation]) (out Envelope[evaluatedSessions], err error) {
+	config, err := in.Body.Resolve(a.Runs.Graders)
+	if err = cmp.Or(eval.RequireName("golden_session_id", in.Body.GoldenID), err); err != nil {
+		return out, err
+	}
+	r, err := a.Live.Evaluate(c.Ctx, c.Actor.Org, live.Evaluation{GoldenID: in.Body.GoldenID, SetID: in.Body.SetID, SessionIDs: in.Body.SessionIDs, Config: config})
+	if err != nil {
+		return out, err
+	}
+	out.Data = evaluatedSessions{GoldenID: in.Body.GoldenID, SetID: r.EvalSet.ID, Errors: r.Info.Errors, RunID: eval.OrNil(r.ID)}
+	for i, results := range ResultsByItem(r)[:len(r.Info.Files)] {
+		item := r.Items[i]
+		out.Data.Results = append(out.Data.Results, sessionResult{r.Info.Files[i], item.TraceID, item.Performance.Counts.Invocations, mapped(results, metricOf), nil})
+	}
+	return out, nil
+}

@@ -1,0 +1,141 @@
+package api
+
+import (
+	"net/http"
+
+	"evalboard/app/eval"
+	"evalboard/app/insight"
+	"evalboard/app/review"
+	"evalboard/app/route"
+	"evalboard/app/runs"
+)
+
+type recording struct {
+	runs.Recorded
+	Runs []runs.Recorded `json:"runs,omitzero" doc:"In place of the other fields: up to 1,000 runs, all or none"`
+}
+
+type createdIDs struct {
+	IDs []string `json:"ids"`
+}
+
+type runChange struct {
+	Track    *bool `json:"track,omitzero" doc:"false excludes the run from trends"`
+	Baseline *bool `json:"baseline,omitzero" doc:"true pins the run as its series' baseline"`
+}
+
+type reviewRequest struct {
+	Reviewers int    `json:"reviewers,omitzero"`
+	Rubric    string `json:"rubric,omitempty"`
+}
+
+type replayed struct {
+	NewRunID     string        `json:"newRunId"`
+	GradersRun   []string      `json:"gradersRun"`
+	GradeResults []gradeResult `json:"gradeResults"`
+	ReplayOf     string        `json:"replayOf"`
+}
+
+func (a *API) runRoutes() {
+	g := group{a, "Runs", ours, false}
+	handle(g, op{"POST /api/evals/runs", eval.MaySend, "Record a finished run, or a batch", http.StatusCreated}, a.record)
+	handle(g, op{"POST /api/evals/push", eval.MaySend, "Store a run in the export format, as evalboard run --push does", http.StatusCreated},
+		func(c *route.Call, in *withBody[eval.Run]) (createdIDs, error) {
+			return createdIDs{[]string{in.Body.ID}}, a.Runs.Push(c.Ctx, c.Actor, &in.Body)
+		})
+	handle(g, op{route: "GET /api/admin/evals", need: eval.MayRead, summary: "List runs with their regression deltas"}, func(c *route.Call, in *insight.DashboardQuery) (RowList, error) {
+		list, err := a.Insight.Rows(c.Ctx, c.Actor.Scope, *in)
+		if err != nil {
+			return RowList{}, err
+		}
+		return a.RowListOf(c.Ctx, list)
+	})
+	for _, path := range []string{"/api/admin/evals/:id", "/api/evals/runs/:id"} {
+		handle(g, op{route: "GET " + path, need: eval.MayRead, summary: "Get a run with all its grades"}, detailing(a, func(c *route.Call, in *ByID) (*eval.Run, error) {
+			return a.Store.Run(c.Ctx, c.Actor.Scope, in.ID)
+		}))
+	}
+	handle(g, op{route: "PATCH /api/evals/runs/:id", need: eval.MayAdminister, summary: "Exclude a run from trends, or pin it as a baseline"}, detailing(a, a.changeRun))
+	handle(g, op{"DELETE /api/evals/runs/:id", eval.MayAdminister, "Delete a run", http.StatusNoContent}, func(c *route.Call, in *ByID) (none, error) {
+		return none{}, a.Runs.Delete(c.Ctx, c.Actor, in.ID)
+	})
+	handle(g, op{"POST /api/evals/runs/:id/retry", eval.MayAdminister, "Grade a run's errored results again", http.StatusAccepted}, detailing(a, func(c *route.Call, in *ByID) (*eval.Run, error) {
+		return a.Runs.Retry(c.Ctx, c.Actor, in.ID)
+	}))
+	handle(g, op{"POST /api/evals/runs/:id/replay", eval.MayAdminister, "Grade a run's transcript again, as a new run", http.StatusCreated}, a.replay)
+	handle(g, op{route: "GET /api/evals/runs/:id/reliability", need: eval.MayRead, summary: "Get pass^k and the flaky cases"}, func(c *route.Call, in *ByID) (insight.Reliability, error) {
+		r, err := a.Store.Run(c.Ctx, c.Actor.Scope, in.ID)
+		if err != nil {
+			return insight.Reliability{}, err
+		}
+		return a.Insight.Reliability(c.Ctx, r)
+	})
+	handle(g, op{route: "GET /api/compare", need: eval.MayRead, summary: "Compare two runs case by case"}, func(c *route.Call, in *insight.CompareQuery) (insight.Comparison, error) {
+		return a.Insight.Compare(c.Ctx, c.Actor.Scope, *in)
+	})
+	handle(g, op{route: "GET /api/gate", need: eval.MayRead, summary: "Judge whether a run may ship"}, func(c *route.Call, in *insight.GateQuery) (insight.Gate, error) {
+		return a.Insight.Gate(c.Ctx, c.Actor.Scope, *in)
+	})
+
+	g.tag = "Review"
+	handle(g, op{route: "PATCH /api/evals/runs/:id/grade", need: eval.MayReview, summary: "Give or correct a human grade"},
+		detailing(a, func(c *route.Call, in *withIDAndBody[review.Submission]) (*eval.Run, error) {
+			return a.Reviews.Submit(c.Ctx, c.Actor, in.ID, in.Body, false)
+		}))
+	handle(g, op{"POST /api/evals/runs/:id/review", eval.MayAdminister, "Send a run to human review", http.StatusCreated},
+		detailing(a, func(c *route.Call, in *withIDAndBody[reviewRequest]) (*eval.Run, error) {
+			return a.Runs.RequestReview(c.Ctx, c.Actor, in.ID, in.Body.Reviewers, in.Body.Rubric)
+		}))
+	handle(g, op{route: "GET /api/reviews/agreement", need: eval.MayRead, summary: "Get how far judges and people agree"}, func(c *route.Call, _ *none) (review.Agreement, error) {
+		return a.Reviews.Agreement(c.Ctx, c.Actor.Scope)
+	})
+	handle(g, op{route: "GET /api/evals/runs/:id/compliance", need: eval.MayRead, summary: "Download a run's compliance record"}, func(c *route.Call, in *ByID) (review.Record, error) {
+		r, err := a.Store.WholeRun(c.Ctx, c.Actor.Scope, in.ID)
+		if err != nil {
+			return review.Record{}, err
+		}
+		c.Attach("compliance-"+r.ID+".json", "application/json")
+		return review.RecordOf(r), nil
+	})
+}
+
+// detailing answers with the whole of the run that find returns.
+func detailing[In any](a *API, find func(*route.Call, *In) (*eval.Run, error)) func(*route.Call, *In) (RunDetail, error) {
+	return func(c *route.Call, in *In) (RunDetail, error) {
+		r, err := find(c, in)
+		if err != nil {
+			return RunDetail{}, err
+		}
+		return a.RunDetailOf(c.Ctx, r)
+	}
+}
+
+func (a *API) record(c *route.Call, in *withBody[recording]) (createdIDs, error) {
+	list, batch := in.Body.Runs, in.Body.Runs != nil
+	if !batch {
+		list = []runs.Recorded{in.Body.Recorded}
+	}
+	ids, err := a.Runs.Record(c.Ctx, c.Actor.Org, list, batch, c.Cleaned)
+	return createdIDs{ids}, err
+}
+
+func (a *API) changeRun(c *route.Call, in *withIDAndBody[runChange]) (r *eval.Run, err error) {
+	if r, err = a.Store.Run(c.Ctx, c.Actor.Scope, in.ID); err == nil && in.Body == (runChange{}) {
+		return nil, eval.FieldErrorf("track", "or baseline is required")
+	}
+	if err == nil && in.Body.Baseline != nil {
+		r, err = a.Runs.Pin(c.Ctx, c.Actor, in.ID, *in.Body.Baseline)
+	}
+	if err == nil && in.Body.Track != nil {
+		r, err = a.Runs.SetTracked(c.Ctx, c.Actor, in.ID, *in.Body.Track)
+	}
+	return r, err
+}
+
+func (a *API) replay(c *route.Call, in *withIDAndBody[runs.ReplayRequest]) (replayed, error) {
+	r, err := a.Runs.Replay(c.Ctx, c.Actor, in.ID, in.Body)
+	if err != nil {
+		return replayed{}, err
+	}
+	return replayed{r.ID, mapped(r.Info.Graders, eval.GraderSpec.Label), mapped(r.Results, gradeResultOf), r.ReplayOf}, nil
+}

@@ -1,0 +1,97 @@
+package otlp
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+	"time"
+
+	"google.golang.org/genproto/googleapis/rpc/errdetails"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	_ "google.golang.org/grpc/encoding/gzip"
+	"google.golang.org/grpc/mem"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"evalboard/app/eval"
+	"evalboard/app/route"
+)
+
+// rawCodec hands messages over as bytes, so that both receivers share one reader.
+type rawCodec struct{}
+
+func (rawCodec) Name() string { return "proto" }
+
+func (rawCodec) Marshal(v any) (mem.BufferSlice, error) {
+	return mem.BufferSlice{mem.SliceBuffer(v.([]byte))}, nil
+}
+
+func (rawCodec) Unmarshal(data mem.BufferSlice, v any) error {
+	*v.(*[]byte) = data.Materialize()
+	return nil
+}
+
+// GRPCServer returns a server for the trace and log Export calls.
+func (r *Receiver) GRPCServer() *grpc.Server {
+	// A message's size is known only once it is in memory, so the calls that read at once are bounded too.
+	readers := make(chan struct{}, 4)
+	return grpc.NewServer(grpc.ForceServerCodecV2(rawCodec{}), grpc.MaxRecvMsgSize(eval.MaxBodyBytes), grpc.UnknownServiceHandler(func(_ any, stream grpc.ServerStream) error {
+		method, _ := grpc.MethodFromServerStream(stream)
+		i := slices.IndexFunc(signals, func(s signal) bool { return s.grpcMethod == method })
+		if i < 0 {
+			return status.Error(codes.Unimplemented, "evalboard takes traces and logs")
+		}
+		err := r.serveGRPC(stream, signals[i], readers)
+		if _, isStatus := status.FromError(err); isStatus {
+			return err
+		}
+		failure := route.Classify(stream.Context(), method, err)
+		st := statusOf(failure)
+		if failure.Status == http.StatusServiceUnavailable || failure.Status == http.StatusTooManyRequests {
+			st, _ = st.WithDetails(&errdetails.RetryInfo{RetryDelay: durationpb.New(5 * time.Second)}) // it fails only for code OK
+		}
+		return st.Err()
+	}))
+}
+
+func (r *Receiver) serveGRPC(stream grpc.ServerStream, s signal, readers chan struct{}) error {
+	ctx, header := stream.Context(), http.Header{}
+	for _, name := range []string{"authorization", "x-api-key"} {
+		header.Set(name, cmp.Or(metadata.ValueFromIncomingContext(ctx, name)...))
+	}
+	actor, err := r.Router.Identify(ctx, header, func() string { return "" }, "", eval.MaySend)
+	if err != nil {
+		return err
+	}
+	timeout := time.After(15 * time.Second)
+	select {
+	case readers <- struct{}{}:
+	case <-timeout:
+		return route.ErrBusy
+	}
+	var body []byte
+	received := make(chan error, 1)
+	go func() {
+		received <- stream.RecvMsg(&body) // it returns when this call does
+		<-readers
+	}()
+	select {
+	case err = <-received:
+	case <-timeout:
+		return route.ErrBusy
+	}
+	if err != nil {
+		return err
+	}
+	defer r.Router.Budget.Give(int64(len(body)))
+	if err := r.Router.Budget.Take(int64(len(body))); err != nil {
+		return err
+	}
+	answer, err := r.export(ctx, actor.Org, s, body, false)
+	if err != nil {
+		return err
+	}
+	return stream.SendMsg(answer)
+}

@@ -1,0 +1,191 @@
+package route
+
+import (
+	"bytes"
+	"cmp"
+	"compress/gzip"
+	"errors"
+	"io"
+	"io/fs"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"evalboard/app/eval"
+	"evalboard/app/textfile"
+)
+
+// stallTimeout is how long a request body may send nothing.
+const stallTimeout = 15 * time.Second
+
+// Budget caps the request bytes that all handlers hold at once.
+type Budget struct {
+	Max     int64
+	used    atomic.Int64
+	spooled atomic.Int64
+}
+
+// ErrBusy refuses a request past the budget.
+var ErrBusy = eval.Errorf(eval.Unavailable, "the server is handling too much data at once; try again shortly")
+
+// Take reserves n bytes, which Give must return whether or not they fit.
+func (b *Budget) Take(n int64) error {
+	if b.used.Add(n) > b.Max {
+		return ErrBusy
+	}
+	return nil
+}
+
+// Give returns bytes.
+func (b *Budget) Give(n int64) { b.used.Add(-n) }
+
+// stalling gives each read from the network its own deadline.
+type stalling struct {
+	io.Reader
+	conn *http.ResponseController
+}
+
+func (s stalling) Read(p []byte) (int, error) {
+	_ = s.conn.SetReadDeadline(time.Now().Add(stallTimeout)) // not every writer has deadlines
+	n, err := s.Reader.Read(p)
+	if errors.Is(err, io.EOF) {
+		_ = s.conn.SetReadDeadline(time.Time{})
+	}
+	return n, err
+}
+
+// metered counts a body after inflating, against its limit and the shared budget.
+type metered struct {
+	io.Reader
+	io.Closer
+	budget      *Budget
+	read, limit int64
+	// refusal is the error that stopped the body, which parsers may wrap or replace.
+	refusal error
+}
+
+func errTooLarge(limit int64) error {
+	return eval.Errorf(eval.TooLarge, "the request is larger than the limit of %d MiB", limit>>20)
+}
+
+func (m *metered) Read(p []byte) (int, error) {
+	if m.refusal != nil {
+		return 0, m.refusal
+	}
+	n, err := m.Reader.Read(p)
+	if m.read += int64(n); m.budget != nil {
+		m.refusal = m.budget.Take(int64(n))
+	}
+	switch {
+	case m.read > m.limit:
+		m.refusal = errTooLarge(m.limit)
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		m.refusal = eval.Errorf(eval.Timeout, "the upload sent nothing for %s", stallTimeout)
+	case err != nil && !errors.Is(err, io.EOF):
+		m.refusal = eval.Errorf(eval.Malformed, "the request body could not be read: %v", err)
+	}
+	return n, cmp.Or(m.refusal, err)
+}
+
+func (r *Router) guardBody(c *Call, route Route) (release func(), err error) {
+	const publicLimit, importsAtOnce = 1 << 20, 4
+	req := c.Request()
+	m := &metered{Reader: stalling{req.Body, http.NewResponseController(c.Response().Writer)}, Closer: req.Body, budget: r.Budget, limit: eval.MaxBodyBytes}
+	release = func() { r.Budget.Give(m.read) }
+	if route.Need == eval.Public {
+		m.limit = publicLimit
+	} else if route.Spooled {
+		m.budget, m.limit = nil, eval.MaxImportBytes
+	}
+	// A form's parts are read in turn, so that the refusal can name the file that passed the limit.
+	if isForm := strings.HasPrefix(req.Header.Get("Content-Type"), "multipart/"); req.ContentLength > m.limit && (!isForm || route.Spooled) {
+		return nil, errTooLarge(m.limit)
+	}
+	switch encoding := strings.ToLower(req.Header.Get("Content-Encoding")); encoding {
+	case "", "identity":
+	case "gzip":
+		if m.Reader, err = gzip.NewReader(m.Reader); err != nil {
+			return nil, eval.Errorf(eval.Malformed, "the body is not gzip, although Content-Encoding says so")
+		}
+	default:
+		return nil, eval.Errorf(eval.Unsupported, "Content-Encoding %s is not supported; use gzip", encoding)
+	}
+	if route.Spooled {
+		if release = func() { r.Budget.spooled.Add(-1) }; r.Budget.spooled.Add(1) > importsAtOnce {
+			release()
+			return nil, ErrBusy
+		}
+	}
+	req.Body = m
+	return release, nil
+}
+
+// Body reads the whole request body.
+func (c *Call) Body() ([]byte, error) {
+	// The stated length is only a claim, so a large buffer has to be earned.
+	buffer := bytes.NewBuffer(make([]byte, 0, min(max(c.Request().ContentLength, 0), 4<<20)+bytes.MinRead))
+	_, err := buffer.ReadFrom(c.Request().Body)
+	return buffer.Bytes(), err
+}
+
+// ReadJSON decodes the request body into v. An empty body is an empty object.
+func (c *Call) ReadJSON(v any) error {
+	body, err := c.Body()
+	if err != nil || len(body) == 0 {
+		return err
+	}
+	body = textfile.Decode(body)
+	c.Cleaned = eval.HasNUL(body)
+	return eval.Unmarshal(body, v)
+}
+
+// EachPart reads a multipart form in order. It hands each file to file, and returns the other fields.
+func (c *Call) EachPart(file func(field, name string, content io.Reader) error) (url.Values, error) {
+	const maxParts = 20_000
+	parts, err := c.Request().MultipartReader()
+	if err != nil {
+		return nil, eval.Errorf(eval.Invalid, "the request must be a multipart form")
+	}
+	fields := url.Values{}
+	for range maxParts {
+		part, err := parts.NextPart()
+		if err == io.EOF { //nolint:errorlint // a wrapped EOF means that the form was cut off
+			return fields, nil
+		}
+		if err != nil {
+			return nil, c.bodyError("the form", err)
+		}
+		if name := eval.Clean(part.FileName()); name != "" {
+			if err := file(part.FormName(), name, part); err != nil {
+				return nil, c.bodyError(name, err)
+			}
+			continue
+		}
+		value, err := io.ReadAll(io.LimitReader(part, eval.MaxBodyBytes))
+		if fields.Add(part.FormName(), string(value)); err != nil {
+			return nil, c.bodyError(part.FormName(), err)
+		}
+	}
+	return nil, eval.Errorf(eval.TooLarge, "the form has more than %d parts", maxParts)
+}
+
+// bodyError says what was being read when the body failed.
+func (c *Call) bodyError(what string, err error) error {
+	if refusal := c.Request().Body.(*metered).refusal; refusal != nil {
+		return eval.Errorf(eval.CodeOf(refusal), "%s: %v", what, refusal)
+	} else if _, onDisk := errors.AsType[*fs.PathError](err); onDisk || eval.CodeOf(err) != eval.Internal {
+		return err
+	}
+	return eval.Errorf(eval.Malformed, "%s could not be read: %v", what, err)
+}
+
+// ReadForm binds a URL-encoded form to v's form tags.
+func (c *Call) ReadForm(v any) error {
+	if err := c.Request().ParseForm(); err != nil {
+		return c.bodyError("the form", err)
+	}
+	return Bind(v, "form", c.Request().PostForm)
+}

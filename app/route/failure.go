@@ -1,0 +1,38 @@
+package route
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+
+	"evalboard/app/eval"
+	"evalboard/db"
+)
+
+// Failure is an error as a caller may see it.
+type Failure struct {
+	Status int
+	// Message is whole; Field and Reason are its two halves when it is about one input.
+	Message, Field, Reason string
+}
+
+var statuses = map[eval.Code]int{
+	eval.Malformed: http.StatusBadRequest, eval.Invalid: http.StatusUnprocessableEntity, eval.Unauthorized: http.StatusUnauthorized,
+	eval.Forbidden: http.StatusForbidden, eval.NotFound: http.StatusNotFound, eval.Conflict: http.StatusConflict,
+	eval.TooLarge: http.StatusRequestEntityTooLarge, eval.TooMany: http.StatusTooManyRequests, eval.Unsupported: http.StatusUnsupportedMediaType,
+	eval.Timeout: http.StatusRequestTimeout, eval.Unavailable: http.StatusServiceUnavailable,
+}
+
+// Classify turns an error into a failure. What is not meant for users is logged under where, and hidden.
+func Classify(ctx context.Context, where string, err error) Failure {
+	if e, ok := errors.AsType[*eval.Error](err); ok {
+		return Failure{statuses[e.Code], err.Error(), e.Field, e.Message}
+	}
+	if db.IsAway(err) {
+		slog.WarnContext(ctx, "the database is away", "route", where, "error", err)
+		return Failure{Status: http.StatusServiceUnavailable, Message: "the database is not available; try again shortly"}
+	}
+	slog.ErrorContext(ctx, "request failed", "route", where, "error", err)
+	return Failure{Status: http.StatusInternalServerError, Message: "Internal error: see the server's log"}
+}

@@ -1,0 +1,230 @@
+// Package route is what every HTTP route shares: who may call it, how its input is
+// read and bounded, and how a failure becomes a status.
+package route
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"mime"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"runtime/debug"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/gorilla/sessions"
+	"github.com/labstack/echo/v4"
+
+	"evalboard/app/auth"
+	"evalboard/app/eval"
+	"evalboard/app/secret"
+)
+
+// Route describes one method and path.
+type Route struct {
+	Method, Path string
+	Need         eval.Permission
+	// Stateless routes also work without a database.
+	Stateless bool
+	// Spooled routes write their body to disk, so they take up to MaxImportBytes.
+	Spooled bool
+	Kind    Kind
+	// Fail writes an error in the route's own style.
+	Fail func(*Call, Failure) error
+}
+
+// Kind is what sort of thing a route serves.
+type Kind string
+
+// The kinds.
+const (
+	API    Kind = "api"
+	Page   Kind = "page"
+	Action Kind = "action"
+	Asset  Kind = "asset"
+	OTLP   Kind = "otlp"
+)
+
+// Router registers routes behind the shared checks.
+type Router struct {
+	Echo    *echo.Echo
+	Auth    *auth.Service
+	Cookies *sessions.CookieStore
+	Budget  *Budget
+	// Dev makes every caller the operator, provided that they ask for a loopback host.
+	Dev bool
+	// Observe is told of each request as it ends.
+	Observe func(r Route, status int, took time.Duration)
+	Routes  []Route
+	origins *http.CrossOriginProtection
+}
+
+// NewRouter returns a router without routes. publicURL is trusted as an origin, and makes cookies secure if it is https.
+func NewRouter(service *auth.Service, key secret.Key, budget *Budget, publicURL string, trustProxy bool) (*Router, error) {
+	r := &Router{Echo: echo.New(), Auth: service, Budget: budget, origins: http.NewCrossOriginProtection(),
+		Cookies: sessions.NewCookieStore(key.Derive("cookie signing"), key.Derive("cookie encryption"))}
+	r.Cookies.Options = &sessions.Options{Path: "/", HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: strings.HasPrefix(publicURL, "https:")}
+	r.Cookies.MaxAge(int(auth.SessionLife.Seconds()))
+	if r.Echo.IPExtractor = echo.ExtractIPDirect(); trustProxy {
+		r.Echo.IPExtractor = echo.ExtractIPFromXFFHeader()
+	}
+	if publicURL == "" {
+		return r, nil
+	}
+	return r, r.origins.AddTrustedOrigin(publicURL)
+}
+
+// Call is one request.
+type Call struct {
+	echo.Context
+	Ctx   context.Context
+	Actor eval.Actor
+	// Cleaned notes that the JSON body held NUL characters.
+	Cleaned bool
+}
+
+// Policy allows nothing from another host, and no inline script or style.
+const Policy = "default-src 'self'; img-src 'self' data:; object-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+
+// Handle registers a route.
+func (r *Router) Handle(route Route, handler func(*Call) error) {
+	r.Routes = append(r.Routes, route)
+	serve := r.Wrap(route, handler)
+	if r.Echo.Add(route.Method, route.Path, serve); route.Method == http.MethodGet && route.Need == eval.Public {
+		r.Echo.HEAD(route.Path, serve)
+	}
+}
+
+// Wrap puts a handler behind the route's checks.
+func (r *Router) Wrap(route Route, handler func(*Call) error) echo.HandlerFunc {
+	return func(ec echo.Context) error {
+		start := time.Now()
+		c := &Call{Context: ec, Ctx: ec.Request().Context()}
+		header := c.Response().Header()
+		header.Set("Content-Security-Policy", Policy)
+		header.Set("X-Content-Type-Options", "nosniff")
+		header.Set("Referrer-Policy", "same-origin")
+		header.Set("Cache-Control", "no-store")
+		if err := r.serve(route, c, handler); err != nil && c.Ctx.Err() == nil {
+			failure := Classify(c.Ctx, route.Path, err)
+			if c.Response().Committed {
+				panic(http.ErrAbortHandler) // a download that broke off must not look whole
+			}
+			if failure.Status == http.StatusServiceUnavailable || failure.Status == http.StatusTooManyRequests {
+				header.Set("Retry-After", "5")
+			} else if failure.Status == http.StatusUnauthorized {
+				header.Set("WWW-Authenticate", "Bearer")
+			}
+			_ = route.Fail(c, failure) // it fails only when the client has gone
+		} else if err != nil && !c.Response().Committed {
+			c.Response().WriteHeader(http.StatusRequestTimeout)
+		}
+		r.Observe(route, c.Response().Status, time.Since(start))
+		return nil
+	}
+}
+
+func (r *Router) serve(route Route, c *Call, handler func(*Call) error) (err error) {
+	defer func() {
+		if p := recover(); p != nil {
+			err = fmt.Errorf("panic: %v\n%s", p, debug.Stack())
+		}
+	}()
+	req := c.Request()
+	if r.Dev && !IsLoopback(req.Host) {
+		return eval.Errorf(eval.Forbidden, "with --dev, the server answers only to localhost")
+	}
+	if r.origins.Check(req) != nil {
+		return eval.Errorf(eval.Forbidden, "a page on another site may not write here")
+	}
+	if route.Need != eval.Public {
+		if c.Actor, err = r.Identify(c.Ctx, req.Header, func() string { return r.SessionSecret(c) }, eval.Clean(c.QueryParam("orgId")), route.Need); err != nil {
+			return err
+		}
+	}
+	if r.Auth.Store == nil && !route.Stateless {
+		return eval.ErrStateless
+	}
+	if req.Method != http.MethodGet {
+		release, err := r.guardBody(c, route)
+		if err != nil {
+			return err
+		}
+		defer release()
+	}
+	return handler(c)
+}
+
+// IsLoopback reports whether a host, with or without a port, is this machine.
+func IsLoopback(host string) bool {
+	name := (&url.URL{Host: host}).Hostname()
+	addr, err := netip.ParseAddr(cmp.Or(host, name))
+	if err != nil {
+		addr, err = netip.ParseAddr(name)
+	}
+	return strings.EqualFold(name, "localhost") || (err == nil && addr.IsLoopback())
+}
+
+// Identify finds the caller from a token or else a session, checks the permission, and sets their scope.
+func (r *Router) Identify(ctx context.Context, header http.Header, session func() string, org string, need eval.Permission) (eval.Actor, error) {
+	token := header.Get("X-Api-Key")
+	if scheme, rest, _ := strings.Cut(strings.Replace(header.Get("Authorization"), "%20", " ", 1), " "); strings.EqualFold(scheme, "Bearer") {
+		token = strings.TrimSpace(rest)
+	}
+	var actor *eval.Actor
+	var err error
+	if token != "" {
+		actor, err = r.Auth.Bearer(ctx, token)
+	} else if secret := session(); secret != "" {
+		actor, err = r.Auth.Session(ctx, secret)
+	}
+	switch {
+	case err != nil:
+		return eval.Actor{}, err
+	case actor == nil && r.Dev:
+		actor = new(auth.Operator("developer"))
+	case actor == nil && token != "":
+		return eval.Actor{}, eval.Errorf(eval.Unauthorized, "the token is not valid, or has been revoked")
+	case actor == nil:
+		return eval.Actor{}, eval.Errorf(eval.Unauthorized, "sign in, or send a token in an Authorization: Bearer header")
+	}
+	if !actor.Role.Can(need) {
+		return *actor, eval.Errorf(eval.Forbidden, "the %s role may not do this", actor.Role)
+	}
+	return r.Auth.Narrow(ctx, *actor, org)
+}
+
+const cookieName = "evalboard"
+
+// SessionSecret returns the browser's session secret, or "".
+func (r *Router) SessionSecret(c *Call) string {
+	session, _ := r.Cookies.New(c.Request(), cookieName) // a cookie that does not decode is no session
+	secret, _ := session.Values["secret"].(string)
+	return secret
+}
+
+// SetSession signs the browser in, or with "" out.
+func (r *Router) SetSession(c *Call, secret string) error {
+	session, _ := r.Cookies.New(c.Request(), cookieName)
+	session.Options.Secure = session.Options.Secure || c.Scheme() == "https"
+	if session.Values["secret"] = secret; secret == "" {
+		session.Options.MaxAge = -1
+	}
+	return session.Save(c.Request(), c.Response())
+}
+
+// WriteJSON sends a value. Nil lists come out empty, not null.
+func (c *Call) WriteJSON(status int, v any) error {
+	c.Response().Header().Set("Content-Type", "application/json")
+	c.Response().WriteHeader(status)
+	return json.MarshalWrite(c.Response(), v, eval.Lenient)
+}
+
+// Attach makes the response a download.
+func (c *Call) Attach(fileName, contentType string) {
+	c.Response().Header().Set("Content-Type", contentType)
+	c.Response().Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": fileName}))
+}

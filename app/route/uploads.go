@@ -1,0 +1,123 @@
+package route
+
+import (
+	"bytes"
+	"cmp"
+	"io"
+	"maps"
+	"net/url"
+	"os"
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"evalboard/app/eval"
+	"evalboard/app/evalset"
+	"evalboard/app/importer"
+	"evalboard/app/runs"
+	"evalboard/app/textfile"
+	"evalboard/app/trace"
+)
+
+// Upload is a form of trace files and an eval set, read.
+type Upload struct {
+	runs.Evaluation
+	Fields url.Values
+}
+
+var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+// ReadUpload parses each trace file while the next is still arriving.
+func (c *Call) ReadUpload(now time.Time) (*Upload, error) {
+	u := &Upload{Evaluation: runs.Evaluation{Source: eval.FromUpload, StartedAt: now}}
+	var files []*runs.File
+	var parsers errgroup.Group
+	parsers.SetLimit(runtime.GOMAXPROCS(0))
+	fields, err := c.EachPart(func(field, name string, content io.Reader) error {
+		buffer := buffers.Get().(*bytes.Buffer)
+		buffer.Reset()
+		if _, err := buffer.ReadFrom(content); err != nil {
+			return err
+		}
+		switch field {
+		case "trace_files":
+			file := &runs.File{Name: name}
+			files = append(files, file)
+			parsers.Go(func() error {
+				if file.Err = trace.CheckFileName(name); file.Err == nil {
+					*file = runs.ReadFile(name, buffer.Bytes())
+				}
+				buffers.Put(buffer)
+				return nil
+			})
+		case "eval_set_file":
+			u.SetEvalSet(name, buffer.Bytes())
+			return evalset.CheckFileName(name)
+		case "config":
+			u.Fields = url.Values{field: {string(textfile.Decode(buffer.Bytes()))}}
+		}
+		return nil
+	})
+	if _ = parsers.Wait(); err != nil { // a file that does not parse keeps its own error
+		return nil, err
+	}
+	if len(files) == 0 {
+		return nil, eval.FieldErrorf("trace_files", "is required")
+	}
+	maps.Copy(fields, u.Fields)
+	read := make([]runs.File, len(files))
+	for i, file := range files {
+		read[i] = *file
+	}
+	if !slices.ContainsFunc(read, func(f runs.File) bool { return trace.CheckFileName(f.Name) == nil }) {
+		return nil, read[0].Err
+	}
+	u.Fields = fields
+	u.SetFiles(read)
+	return u, nil
+}
+
+// ReadEvalSet reads a form with one eval set file, in any field. Its error is apart from the form's.
+func (c *Call) ReadEvalSet() (set *eval.EvalSet, fields url.Values, fileErr, err error) {
+	found := false
+	fields, err = c.EachPart(func(_, name string, content io.Reader) error {
+		data, err := io.ReadAll(content)
+		if found, fileErr = true, evalset.CheckFileName(name); err == nil && fileErr == nil {
+			if set, fileErr = evalset.ReadFile(name, data); fileErr != nil {
+				fileErr = eval.Errorf(eval.Invalid, "%s: %v", name, fileErr)
+			}
+		}
+		return err
+	})
+	if err == nil && !found {
+		err = eval.FieldErrorf("eval_set_file", "is required")
+	}
+	return set, fields, fileErr, err
+}
+
+// ReadImport spools a form's files to disk, and calls use with them and the form's options.
+func (c *Call) ReadImport(use func([]importer.File, importer.Options) error) error {
+	spool, err := os.CreateTemp("", "evalboard-import-")
+	if err != nil {
+		return err
+	}
+	defer spool.Close()
+	if err := os.Remove(spool.Name()); err != nil { // it lives on until closed, even through a crash
+		return err
+	}
+	var files []importer.File
+	var offset int64
+	fields, err := c.EachPart(func(_, name string, content io.Reader) error {
+		size, err := io.Copy(spool, content)
+		files, offset = append(files, importer.File{Name: name, Data: io.NewSectionReader(spool, offset, size)}), offset+size
+		return err
+	})
+	var options importer.Options
+	if err = cmp.Or(err, Bind(&options, "form", c.QueryParams()), Bind(&options, "form", fields)); err != nil {
+		return err
+	}
+	return use(files, options)
+}

@@ -1,0 +1,57 @@
+// Package sample makes synthetic history that shows what the product does, and a small example to score.
+package sample
+
+import (
+	"cmp"
+	"context"
+	"math/rand/v2"
+	"slices"
+
+	"evalboard/app/detect"
+	"evalboard/app/eval"
+	"evalboard/app/runs"
+	"evalboard/db"
+)
+
+// Service loads and removes the sample data.
+type Service struct {
+	Runs     *runs.Service
+	Detector detect.Detector
+}
+
+const days = 90
+
+// Load adds 90 days of synthetic runs to the actor's org, unless they are there already.
+func (s *Service) Load(ctx context.Context, actor eval.Actor) error {
+	err := s.Runs.Store.Write(ctx, actor.Org, func(tx *db.Tx) error {
+		if loaded, err := tx.HasSample(ctx, actor.Org); err != nil || loaded {
+			return err
+		}
+		g := generator{ctx: ctx, rand: rand.New(rand.NewPCG(7, 11)), now: tx.Now}
+		if err := g.history(); err != nil {
+			return err
+		}
+		slices.SortFunc(g.runs, func(a, b *eval.Run) int { return a.StartedAt.Compare(b.StartedAt) })
+		_, err := s.Runs.Add(ctx, tx, g.runs...)
+		nightly := eval.Schedule{ID: eval.NewID("sch"), Name: "Checkout nightly (sample)", Team: "Payments", DatasetID: checkoutSuite, Trials: 2,
+			IntervalHours: 24, NextRunAt: tx.Now.Add(db.Day), CreatedAt: tx.Now, Sample: true}
+		return cmp.Or(err, tx.PutSchedule(ctx, &nightly), tx.Audit(ctx, actor.Name, "sample.load", actor.Org, ""))
+	})
+	if err != nil {
+		return err
+	}
+	agents, err := s.Runs.Store.Agents(ctx, eval.In(actor.Org))
+	for i := range agents {
+		if err == nil && agents[i].Sample {
+			err = s.Detector.Refresh(ctx, &agents[i])
+		}
+	}
+	return err
+}
+
+// Remove deletes the sample data, and nothing else.
+func (s *Service) Remove(ctx context.Context, actor eval.Actor) error {
+	return s.Runs.Store.Write(ctx, actor.Org, func(tx *db.Tx) error {
+		return cmp.Or(tx.DeleteSample(ctx), tx.Audit(ctx, actor.Name, "sample.remove", actor.Org, ""))
+	})
+}

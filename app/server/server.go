@@ -1,0 +1,215 @@
+// Package server wires the program together, as a value that main and the tests both start and stop.
+package server
+
+import (
+	"cmp"
+	"context"
+	"encoding/hex"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"runtime/debug"
+	"slices"
+	"strconv"
+	"time"
+
+	"google.golang.org/grpc"
+
+	"evalboard/app/alert"
+	"evalboard/app/api"
+	"evalboard/app/auth"
+	"evalboard/app/config"
+	"evalboard/app/detect"
+	"evalboard/app/insight"
+	"evalboard/app/live"
+	"evalboard/app/otlp"
+	"evalboard/app/outbound"
+	"evalboard/app/review"
+	"evalboard/app/route"
+	"evalboard/app/runs"
+	"evalboard/app/sample"
+	"evalboard/app/schedule"
+	"evalboard/app/secret"
+	"evalboard/app/target"
+	"evalboard/app/transfer"
+	"evalboard/app/web"
+	"evalboard/db"
+)
+
+// Server is a running evalboard.
+type Server struct {
+	// URL is the main port's, and the other two are the receivers' addresses if they are on.
+	URL, OTLPHTTP, OTLPGRPC string
+	Services                *api.Services
+	Router                  *route.Router
+	// stops undo the start, last first.
+	stops []func(context.Context)
+}
+
+// Start brings the server up and writes how to sign in to out. ctx bounds only the start.
+func Start(ctx context.Context, c config.Config, out io.Writer) (_ *Server, err error) {
+	if c.Dev && !route.IsLoopback(c.Host) {
+		return nil, fmt.Errorf("--dev turns sign-in off, so it binds only to loopback, not %q", c.Host)
+	}
+	s := &Server{}
+	defer func() {
+		if err != nil {
+			s.Stop()
+		}
+	}()
+	ports, err := s.listen(c)
+	if err != nil {
+		return nil, err
+	}
+	key, err := secretKey(c)
+	if err != nil {
+		return nil, err
+	}
+	store, err := s.openStore(ctx, c, key)
+	if err != nil {
+		return nil, err
+	}
+	local := Local{s.URL, auth.NewSecret()}
+	s.Services = newServices(c, store, key, cmp.Or(c.PublicURL, s.URL))
+	s.Services.Auth.Fixed = slices.DeleteFunc([]string{local.Token, c.OperatorToken}, func(token string) bool { return token == "" })
+	if s.Router, err = route.NewRouter(s.Services.Auth, key, &route.Budget{Max: c.InFlightBytes}, c.PublicURL, c.TrustProxy); err != nil {
+		return nil, err
+	}
+	s.Router.Dev = c.Dev
+	receiver := &otlp.Receiver{Router: s.Router, Live: s.Services.Live, Count: serveMetrics(s.Router, store)}
+	api.Register(s.Router, s.Services)
+	web.Register(s.Router, s.Services)
+	receiverOnly := receiver.Register()
+	if err := s.startWork(ctx, c); err != nil {
+		return nil, err
+	}
+	if c.Demo && store != nil {
+		if err := s.Services.Sample.Load(ctx, auth.Operator("start-up")); err != nil {
+			return nil, err
+		}
+	}
+	welcome, err := s.welcome(ctx, c, local.Token)
+	if err != nil {
+		return nil, err
+	}
+	if err := local.save(c.DataDir); err != nil {
+		slog.Debug("commands will not find this server by themselves", "error", err)
+	}
+	s.onStop(func(context.Context) {
+		if current, _ := FindLocal(c.DataDir); current == local {
+			_ = os.Remove(localPath(c.DataDir)) // its token dies with the process anyway
+		}
+	})
+	s.serveHTTP(ports[0], s.Router.Echo)
+	s.serveHTTP(ports[1], receiverOnly)
+	s.serveGRPC(ports[2], receiver.GRPCServer())
+	_, err = io.WriteString(out, welcome)
+	return s, err
+}
+
+func (s *Server) onStop(stop func(context.Context)) { s.stops = append(s.stops, stop) }
+
+// Stop lets requests finish, puts running jobs back in the queue, and closes the database.
+func (s *Server) Stop() {
+	for _, stop := range slices.Backward(s.stops) {
+		ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
+		stop(ctx)
+		cancel()
+	}
+	s.stops = nil
+}
+
+// listen takes the ports first, so that a busy one is the first thing said.
+func (s *Server) listen(c config.Config) (listeners [3]net.Listener, err error) {
+	addresses := [3]string{}
+	for i, p := range []struct {
+		flag string
+		port int
+	}{{"--port", c.Port}, {"--otlp-http-port", c.OTLPHTTPPort}, {"--otlp-grpc-port", c.OTLPGRPCPort}} {
+		if i > 0 && p.port == 0 {
+			continue
+		}
+		l, err := net.Listen("tcp", net.JoinHostPort(c.Host, strconv.Itoa(max(p.port, 0))))
+		if err != nil {
+			return listeners, fmt.Errorf("%w; choose another port with %s%s", err, p.flag, map[bool]string{true: ", or turn this receiver off with 0"}[i > 0])
+		}
+		s.onStop(func(context.Context) { l.Close() })
+		address := l.Addr().(*net.TCPAddr)
+		if listeners[i], addresses[i] = l, address.String(); address.IP.IsUnspecified() {
+			addresses[i] = net.JoinHostPort("127.0.0.1", strconv.Itoa(address.Port))
+		}
+	}
+	s.URL, s.OTLPHTTP, s.OTLPGRPC = "http://"+addresses[0], addresses[1], addresses[2]
+	return listeners, nil
+}
+
+func (s *Server) openStore(ctx context.Context, c config.Config, key secret.Key) (*db.Store, error) {
+	if c.Stateless {
+		return nil, nil
+	}
+	storage, err := OpenStorage(ctx, c, false)
+	if err != nil {
+		return nil, err
+	}
+	s.onStop(func(context.Context) { storage.Close() })
+	if err := storage.Migrate(ctx); err != nil {
+		return nil, err
+	}
+	fingerprint := hex.EncodeToString(key.Derive("fingerprint")[:8])
+	first, err := storage.Setting(ctx, "secret key fingerprint", fingerprint)
+	if err == nil && first != fingerprint {
+		slog.Warn("this database was first used with another secret key: replicas and restores need the same AGENTEVALS_SECRET_KEY to share sign-ins and stored credentials")
+	}
+	return storage.Store, err
+}
+
+func newServices(c config.Config, store *db.Store, key secret.Key, baseURL string) *api.Services {
+	c.Guard.AllowPrivate = c.Dev
+	client := outbound.New(c.Guard, c.CallTimeout)
+	running := &runs.Service{Store: store, Graders: c.Graders(), Caller: target.Caller{Client: client, Key: key}, Now: c.Now,
+		CallTimeout: c.CallTimeout, Finished: schedule.NoteFinished}
+	reading := &insight.Service{Store: store, Detector: detect.Detector{Store: store}, Now: c.Now}
+	var buffer live.Buffer = db.LiveBuffer{Store: store, MaxBytes: c.LiveBytes}
+	if store == nil {
+		buffer = live.NewMemory(c.LiveBytes)
+	}
+	return &api.Services{Store: store, Auth: &auth.Service{Store: store, Now: c.Now}, Runs: running, Insight: reading,
+		Live: &live.Service{Buffer: buffer, Runs: running}, Reviews: &review.Service{Runs: running}, Schedules: &schedule.Service{Runs: running},
+		Alerts: &alert.Service{Store: store, Client: client, Key: key, BaseURL: baseURL}, Transfer: &transfer.Service{Runs: running, Insight: reading},
+		Sample: &sample.Service{Runs: running, Detector: reading.Detector}, Version: Version(), PublicURL: c.PublicURL}
+}
+
+// Version is the module version or commit that the program was built from.
+func Version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
+		return info.Main.Version
+	}
+	return "dev"
+}
+
+func (s *Server) serveHTTP(l net.Listener, handler http.Handler) {
+	if l == nil {
+		return
+	}
+	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10}
+	go func() { _ = server.Serve(l) }() // it returns when stopped
+	s.onStop(func(ctx context.Context) {
+		if server.Shutdown(ctx) != nil {
+			server.Close()
+		}
+	})
+}
+
+func (s *Server) serveGRPC(l net.Listener, server *grpc.Server) {
+	if l == nil {
+		return
+	}
+	go func() { _ = server.Serve(l) }() // it returns when stopped
+	s.onStop(func(ctx context.Context) {
+		defer context.AfterFunc(ctx, server.Stop)()
+		server.GracefulStop()
+	})
+}

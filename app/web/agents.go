@@ -1,0 +1,130 @@
+package web
+
+import (
+	"net/http"
+	"slices"
+
+	"evalboard/app/api"
+	"evalboard/app/eval"
+	"evalboard/app/insight"
+	"evalboard/app/route"
+	"evalboard/app/runs"
+	"evalboard/views"
+)
+
+type agentsPage struct {
+	Agents []api.Card `json:"agents"`
+	Total  int        `json:"total"`
+	Paging
+}
+
+type agentsQuery struct {
+	Search string `query:"q"`
+	Paging
+}
+
+type agentPage struct {
+	api.Card
+	Trends insight.AgentView `json:"trends"`
+	Rows   []row             `json:"-"`
+	list   insight.RowList
+	web    *Web
+}
+
+func (p *agentPage) twin(c *route.Call) (any, error) {
+	list, err := p.web.RowListOf(c.Ctx, p.list)
+	return struct {
+		*agentPage
+		Runs []api.Row `json:"runs"`
+	}{p, list.Runs}, err
+}
+
+// Newest is the changes to spell out: those still open, and the latest few.
+func (p *agentPage) Newest() (changes []eval.Change) {
+	for _, c := range slices.Backward(p.Trends.Changes) {
+		if c.IsOpen() || len(changes) < 3 {
+			changes = append(changes, c)
+		}
+	}
+	return changes
+}
+
+type agentQuery struct {
+	api.ByID
+	insight.AgentQuery
+}
+
+type cardForm struct {
+	ID        string   `path:"id" form:"id"`
+	Name      string   `form:"name"`
+	Team      string   `form:"team"`
+	WorkType  string   `form:"workType"`
+	Threshold *float64 `form:"regressionThreshold"`
+	DriftDays *int     `form:"driftWindowDays"`
+	Branches  string   `form:"trackedBranches"`
+	Graders   string   `form:"graders"`
+	Enabled   bool     `form:"enabled"`
+	BFSIMode  bool     `form:"bfsiMode"`
+}
+
+type acknowledgeForm struct {
+	api.ChangeRef
+	Next string `form:"next"`
+}
+
+func (w *Web) agentRoutes() {
+	s := w.section("/agents")
+	page(s, "/agents", views.New("agents"), func(c *route.Call, q *agentsQuery) (*agentsPage, error) {
+		agents, err := w.Insight.AgentList(c.Ctx, c.Actor.Scope, q.Search)
+		p := &agentsPage{Total: len(agents), Paging: q.Paging}
+		for _, a := range pageOf(agents, &p.Paging, 100) {
+			p.Agents = append(p.Agents, api.CardOf(&a))
+		}
+		return p, err
+	})
+	page(s, "/agents/:id", views.New("agent"), w.agentPage)
+	chart := views.New("card")
+	page(s, "/agents/:id/chart", chart, func(c *route.Call, in *api.ByID) (card insight.Card, err error) {
+		agent, err := w.Store.Agent(c.Ctx, c.Actor.Org, in.ID)
+		if err != nil {
+			return card, err
+		}
+		card = insight.CardOf(*agent)
+		if card.Chart, err = w.Insight.CardChart(c.Ctx, agent); err == nil && isHTMX(c) && c.Request().Header.Get("HX-Boosted") == "" && !wantsJSON(c) {
+			err = render(c, http.StatusOK, chart, views.Panel, s.view(c, "", card))
+		}
+		return card, err
+	})
+	action(s, "/agents", eval.MayAdminister, func(c *route.Call, f *cardForm) (string, error) {
+		_, err := w.Runs.PutCard(c.Ctx, c.Actor, f.ID, runs.CardChange{})
+		return eval.Path("/agents", f.ID, c.Actor.Org), err
+	})
+	action(s, "/agents/:id", eval.MayAdminister, func(c *route.Call, f *cardForm) (string, error) {
+		graders, err := parseGraders(f.Graders)
+		if err == nil {
+			_, err = w.Runs.PutCard(c.Ctx, c.Actor, f.ID, runs.CardChange{Name: &f.Name, Team: &f.Team, WorkType: &f.WorkType, EvalConfig: &eval.EvalConfig{Enabled: f.Enabled,
+				Graders: graders, RegressionThreshold: f.Threshold, DriftWindowDays: f.DriftDays, TrackedBranches: split(f.Branches), BFSIMode: f.BFSIMode}})
+		}
+		return saved(eval.Path("/agents", f.ID, c.Actor.Org)), err
+	})
+	action(s, "/agents/:id/delete", eval.MayAdminister, func(c *route.Call, in *api.ByID) (string, error) {
+		return here(c, "/agents"), w.Runs.DeleteAgent(c.Ctx, c.Actor, in.ID)
+	})
+	action(s, "/agents/:id/changes/:change/acknowledge", eval.MayAdminister, func(c *route.Call, f *acknowledgeForm) (string, error) {
+		return local(f.Next, "/"), w.Runs.Acknowledge(c.Ctx, c.Actor, f.ID, f.Change)
+	})
+}
+
+func (w *Web) agentPage(c *route.Call, q *agentQuery) (*agentPage, error) {
+	agent, err := w.Store.Agent(c.Ctx, c.Actor.Org, q.ID)
+	if err != nil {
+		return nil, err
+	}
+	p := &agentPage{Card: api.CardOf(agent), web: w}
+	if p.Trends, err = w.Insight.AgentView(c.Ctx, agent, q.AgentQuery); err != nil {
+		return nil, err
+	}
+	p.list, err = w.Insight.Rows(c.Ctx, eval.In(agent.OrgID), insight.DashboardQuery{AgentCardID: agent.ID, DatasetID: q.Dataset, Limit: new(20)})
+	p.Rows = rowsOf(p.list, "/runs")
+	return p, err
+}

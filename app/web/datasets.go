@@ -1,0 +1,67 @@
+package web
+
+import (
+	"evalboard/app/api"
+	"evalboard/app/eval"
+	"evalboard/app/insight"
+	"evalboard/app/route"
+	"evalboard/views"
+)
+
+type datasetsPage struct {
+	Datasets []eval.Dataset `json:"datasets"`
+	Paging
+}
+
+type datasetPage struct {
+	insight.DatasetView
+	Grid  insight.Grid `json:"grid"`
+	Cases []eval.Case  `json:"cases"`
+	Paging
+}
+
+type datasetQuery struct {
+	insight.DatasetQuery
+	Agent string `query:"agent"`
+	Paging
+}
+
+type mustPassForm struct {
+	api.ByID
+	api.MustPass
+}
+
+func (w *Web) addCase(c *route.Call, f *caseForm) (string, error) {
+	_, err := w.AddCase(c, f.DatasetID, f.NewCase)
+	return saved(eval.Path("/datasets", f.DatasetID, c.Actor.Org)), err
+}
+
+func (w *Web) datasetRoutes() {
+	s := w.section("/datasets")
+	page(s, "/datasets", views.New("datasets"), func(c *route.Call, q *Paging) (*datasetsPage, error) {
+		datasets, err := w.Store.Datasets(c.Ctx, c.Actor.Scope)
+		p := &datasetsPage{Paging: *q}
+		p.Datasets = pageOf(datasets, &p.Paging, 100)
+		return p, err
+	})
+	page(s, "/datasets/:id", views.New("dataset"), func(c *route.Call, q *datasetQuery) (p *datasetPage, err error) {
+		p = &datasetPage{Paging: q.Paging}
+		if p.DatasetView, err = w.Insight.Dataset(c.Ctx, c.Actor.Org, q.DatasetQuery); err != nil {
+			return nil, err
+		}
+		p.Cases = pageOf(eval.Or(p.Set, eval.EvalSet{}).Cases, &p.Paging, 50)
+		p.Grid, err = w.Insight.Grid(c.Ctx, p.Dataset, q.Agent)
+		return p, err
+	})
+	action(s, "/datasets", eval.MayAdminister, func(c *route.Call, _ *none) (string, error) {
+		set, err := w.UploadDataset(c)
+		if err != nil {
+			return "", err
+		}
+		return saved(eval.Path("/datasets", set.ID, c.Actor.Org)), nil
+	})
+	action(s, "/cases", eval.MayAdminister, w.addCase)
+	action(s, "/datasets/:id/must-pass", eval.MayAdminister, func(c *route.Call, f *mustPassForm) (string, error) {
+		return eval.Path("/datasets", f.ID, c.Actor.Org), w.Runs.MarkMustPass(c.Ctx, c.Actor, f.ID, f.CaseID, f.MustPass.MustPass)
+	})
+}

@@ -1,0 +1,69 @@
+package web
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"evalboard/app/api"
+	"evalboard/app/eval"
+	"evalboard/app/insight"
+	"evalboard/app/route"
+	"evalboard/views"
+)
+
+type healthPage struct {
+	api.Trends
+	Latest []latestEval     `json:"latest"`
+	Teams  []insight.Option `json:"teams,omitempty"`
+	Health insight.Health   `json:"-"`
+}
+
+type latestEval struct {
+	RunID     string      `json:"runId"`
+	OrgID     string      `json:"orgId"`
+	Name      string      `json:"name"`
+	Agent     string      `json:"agentName"`
+	Verdict   eval.Status `json:"verdict"`
+	Score     *float64    `json:"score"`
+	StartedAt time.Time   `json:"startedAt"`
+}
+
+type overviewPage struct {
+	insight.Overview
+	Health *healthPage `json:"health"`
+}
+
+func (w *Web) health(c *route.Call, q *insight.HealthQuery) (*healthPage, error) {
+	h, err := w.Insight.Health(c.Ctx, c.Actor.Scope, *q)
+	p := &healthPage{Trends: api.TrendsOf(h), Health: h}
+	for _, point := range slices.Backward(h.Points[max(0, len(h.Points)-5):]) {
+		agent := eval.Or(h.Agents[point.AgentKey], eval.Agent{}).Name
+		p.Latest = append(p.Latest, latestEval{point.RunID, point.OrgID, cmp.Or(point.Name, agent, point.RunID), agent, point.Verdict, point.Score, point.StartedAt})
+	}
+	return p, err
+}
+
+func (w *Web) overviewRoutes() {
+	s := w.section("/")
+	page(s, "/", views.New("overview"), func(c *route.Call, _ *none) (p overviewPage, err error) {
+		if p.Health, err = w.health(c, &insight.HealthQuery{}); err != nil {
+			return p, err
+		}
+		// Until there is an eval the page asks again and again, so that the panel appears by itself.
+		if p.Health.Summary.Total == 0 && unchanged(c, "no evals") {
+			return p, nil
+		}
+		p.Overview, err = w.Insight.Overview(c.Ctx, c.Actor.Scope)
+		return p, err
+	})
+	action(s, "/sample", eval.MayAdminister, func(c *route.Call, _ *none) (string, error) { return here(c, "/"), w.Sample.Load(c.Ctx, c.Actor) })
+	action(s, "/sample/remove", eval.MayAdminister, func(c *route.Call, _ *none) (string, error) { return here(c, "/"), w.Sample.Remove(c.Ctx, c.Actor) })
+
+	page(w.section("/evals"), "/evals", views.New("health"), func(c *route.Call, q *insight.HealthQuery) (*healthPage, error) {
+		p, err := w.health(c, q)
+		teams, teamsErr := w.Store.TeamNames(c.Ctx, c.Actor.Scope)
+		p.Teams = choices(teams)
+		return p, cmp.Or(err, teamsErr)
+	})
+}

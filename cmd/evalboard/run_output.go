@@ -1,0 +1,113 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+
+	"evalboard/app/api"
+	"evalboard/app/eval"
+	"evalboard/app/grade"
+)
+
+type runOutput struct {
+	Traces         []traceOutput        `json:"traces"`
+	Errors         []string             `json:"errors"`
+	Warnings       []string             `json:"warnings,omitempty"`
+	UncoveredCases []string             `json:"uncovered_cases,omitempty"`
+	Performance    *eval.RunPerformance `json:"performance_metrics,omitzero"`
+	RunID          string               `json:"run_id,omitempty"`
+}
+
+type traceOutput struct {
+	TraceID        string                 `json:"trace_id"`
+	CaseID         string                 `json:"eval_case_id,omitempty"`
+	NumInvocations int                    `json:"num_invocations"`
+	Warnings       []string               `json:"conversion_warnings"`
+	Metrics        []metricOutput         `json:"metrics"`
+	Performance    *eval.TracePerformance `json:"performance_metrics"`
+}
+
+type metricOutput struct {
+	Name       string     `json:"metric_name"`
+	Score      *float64   `json:"score"`
+	Status     string     `json:"eval_status"`
+	PerTurn    []*float64 `json:"per_invocation_scores"`
+	DurationMS float64    `json:"duration_ms"`
+	Error      *string    `json:"error"`
+	Reasoning  string     `json:"reasoning,omitempty"`
+	Details    eval.JSON  `json:"details,omitzero"`
+}
+
+func writeJSON(w io.Writer, r *eval.Run) {
+	out := runOutput{nil, r.Info.Errors, r.Info.Warnings, r.Info.UncoveredCases, r.Info.Performance, r.ID}
+	for i, results := range api.ResultsByItem(r) {
+		item := r.Items[i]
+		t := traceOutput{item.TraceID, item.CaseID, item.Performance.Counts.Invocations, item.Warnings, nil, item.Performance}
+		for _, res := range results {
+			t.Metrics = append(t.Metrics, metricOutput{res.Grader, res.Score, api.EvalStatus(res), res.Detail.PerTurn, res.Detail.DurationMS, api.ErrorOf(res), res.Reasoning, api.Details(res)})
+		}
+		out.Traces = append(out.Traces, t)
+	}
+	fmt.Fprintln(w, eval.Indent(eval.Marshal(out)))
+}
+
+func score(s *float64) string {
+	if s == nil {
+		return "-"
+	}
+	return fmt.Sprintf("%.3f", *s)
+}
+
+func writeTable(w io.Writer, r *eval.Run) {
+	for i, results := range api.ResultsByItem(r) {
+		item := r.Items[i]
+		fmt.Fprintf(w, "Trace %s  case: %s  turns: %d  tokens: %d\n", item.TraceID, plain(cmp.Or(item.CaseID, "-")), item.Performance.Counts.Invocations, item.Performance.Tokens.Total)
+		for _, res := range results {
+			line := fmt.Sprintf("  %-7s  %5s  %-26s  %s", strings.ToUpper(string(res.Status)), score(res.Score), plain(res.Grader), plain(eval.Preview(res.Reasoning, 400)))
+			fmt.Fprintln(w, strings.TrimRight(line, " "))
+			spec, _ := r.Grader(res.Grader)
+			for turn, c := range res.Detail.Comparisons {
+				if !c.Matched {
+					writeDiff(w, turn+1, grade.Diff(c, spec))
+				}
+			}
+		}
+	}
+	fmt.Fprintln(w)
+	writeSummary(w, r)
+}
+
+func writeDiff(w io.Writer, turn int, calls []grade.CallDiff) {
+	for _, call := range calls {
+		name := plain(cmp.Or(call.Expected, call.Actual))
+		if call.Outcome != "same" && call.Outcome != "different" {
+			fmt.Fprintf(w, "           turn %d, %s: %s\n", turn, name, call.Outcome)
+		}
+		for _, arg := range call.Args {
+			if arg.Differs {
+				fmt.Fprintf(w, "           turn %d, %s: %s\n", turn, name, plain(fmt.Sprintf("%s should be %s, was %s", arg.Path, cmp.Or(arg.Expected, "absent"), cmp.Or(arg.Actual, "absent"))))
+			}
+		}
+	}
+}
+
+func writeSummary(w io.Writer, r *eval.Run) {
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "METRIC\tSCORE\tPASSED\tFAILED\tERRORED\tSKIPPED\tPENDING")
+	for _, g := range r.GraderTallies() {
+		fmt.Fprintf(table, "%s\t%s\t%d\t%d\t%d\t%d\t%d\n", plain(g.Grader), score(g.Score()), g.Passed, g.Failed, g.Errored, g.Skipped, g.Pending)
+	}
+	table.Flush()
+	if cases := r.Info.UncoveredCases; len(cases) > 0 {
+		fmt.Fprintln(w, "No trace covers:", plain(strings.Join(cases, ", ")))
+	}
+	for _, warning := range r.Info.Warnings {
+		fmt.Fprintln(w, "Warning:", plain(warning))
+	}
+	for _, problem := range r.Info.Errors {
+		fmt.Fprintln(w, "Error:", plain(problem))
+	}
+}

@@ -1,0 +1,125 @@
+// Package views renders pages: html/template files, their helpers, and the charts.
+package views
+
+import (
+	"cmp"
+	"embed"
+	"fmt"
+	"html/template"
+	"io"
+	"io/fs"
+	"maps"
+	"net/url"
+	"slices"
+	"sync"
+
+	"evalboard/app/eval"
+)
+
+//go:embed all:templates
+var files embed.FS
+
+// View is what every template gets. Data is the page's own, and is also its JSON twin.
+type View struct {
+	Data any
+	// Section is the sidebar entry that the page belongs to.
+	Section string
+	Actor   eval.Actor
+	// Orgs are those that an operator can switch between.
+	Orgs      []eval.Org
+	Path      string
+	Query     url.Values
+	BaseURL   string
+	Stateless bool
+	Spanish   bool
+}
+
+// Can reports whether the viewer may review, administer or operate.
+func (v *View) Can(what string) bool {
+	return v.Actor.Role.Can(map[string]eval.Permission{"review": eval.MayReview, "administer": eval.MayAdminister, "operate": eval.MayOperate}[what])
+}
+
+// Link is a path with the org that the viewer has chosen, and any other name and value pairs.
+func (v *View) Link(path string, pairs ...any) string {
+	return withQuery(path, url.Values{"orgId": v.Query["orgId"]}, pairs)
+}
+
+// With is this page's address with some parameters replaced. An empty value removes one.
+func (v *View) With(pairs ...any) string { return v.At(v.Path, pairs...) }
+
+// At is With for another path.
+func (v *View) At(path string, pairs ...any) string {
+	return withQuery(path, maps.Clone(v.Query), pairs)
+}
+
+func withQuery(path string, query url.Values, pairs []any) string {
+	for pair := range slices.Chunk(pairs, 2) {
+		query.Set(fmt.Sprint(pair[0]), fmt.Sprint(pair[1]))
+	}
+	maps.DeleteFunc(query, func(name string, values []string) bool { return cmp.Or(values...) == "" || name == "saved" })
+	if len(query) == 0 {
+		return path
+	}
+	return path + "?" + query.Encode()
+}
+
+// NavItem is an entry of the sidebar.
+type NavItem struct {
+	Path, Name string
+	Gap        bool
+}
+
+// Nav lists the sidebar.
+func (*View) Nav() []NavItem {
+	return []NavItem{{"/", "Overview", false}, {"/admin/evals", "Dashboard", false}, {"/evals", "Eval health", false}, {"/runs", "Run History", false},
+		{"/compare", "Compare", false}, {"/evaluate", "Evaluate", true}, {"/live", "Live", false}, {"/reviews", "Reviews", false}, {"/import", "Import", false},
+		{"/agents", "Agents", true}, {"/datasets", "Datasets", false}, {"/schedules", "Schedules", false}, {"/settings", "Settings", false}}
+}
+
+// Part is how much of a page to render.
+type Part string
+
+// The parts.
+const (
+	// Document is the whole page.
+	Document Part = "document"
+	// Frame is what htmx swaps in on navigation: the sidebar and the content.
+	Frame Part = "frame"
+	// Content is the page's own block alone.
+	Content Part = "content"
+	// Panel is the block of a page that another page loads by itself.
+	Panel Part = "panel"
+)
+
+// shared is the layout and the partials, whose file names start with an underscore.
+var shared = sync.OnceValue(func() *template.Template {
+	return template.Must(template.New("").Funcs(funcs).ParseFS(files, "templates/_*.html"))
+})
+
+// Template is one page's templates.
+type Template struct{ parsed func() *template.Template }
+
+// New returns the page in templates/NAME.html. It is parsed on first use, to keep start-up short;
+// a name without a file stops the program at once.
+func New(name string) Template {
+	path := "templates/" + name + ".html"
+	if _, err := fs.Stat(files, path); err != nil {
+		panic(err)
+	}
+	return Template{sync.OnceValue(func() *template.Template {
+		return template.Must(template.Must(shared().Clone()).ParseFS(files, path))
+	})}
+}
+
+// Render writes a part of the page.
+func (t Template) Render(w io.Writer, part Part, v *View) error {
+	return t.parsed().ExecuteTemplate(w, string(part), v)
+}
+
+// OrgName is an org's name, if the viewer can see it, else its id.
+func (v *View) OrgName(id string) string {
+	if i := slices.IndexFunc(v.Orgs, func(o eval.Org) bool { return o.ID == id }); i >= 0 {
+		return v.Orgs[i].Name
+	}
+	return id
+}
