@@ -68,7 +68,7 @@ document.addEventListener("htmx:beforeCleanupElement", ({ target }) => {
 });
 
 htmx.onLoad((root) => {
-  root.querySelectorAll("[data-chart]").forEach((element) => sightings.observe(element));
+  [root, ...root.querySelectorAll("[data-chart]")].filter((e) => e.dataset.chart).forEach((e) => sightings.observe(e));
   root.querySelectorAll("form[data-review]").forEach(startReview);
 });
 

@@ -161,7 +161,8 @@ func (s *scanner) update(ctx context.Context, from int, resume db.Position, end 
 		var old eval.Change
 		// The same change keeps its row, so it stays acknowledged and alerts once.
 		if i := slices.IndexFunc(doubted, func(c eval.Change) bool { return s.isSame(&c, shift) }); i >= 0 {
-			old, doubted = doubted[i], slices.Delete(doubted, i, i+1)
+			old = doubted[i]
+			doubted = slices.Delete(doubted, i, i+1)
 		}
 		c, trigger, err := s.describe(ctx, shift, old)
 		if err != nil {

@@ -151,7 +151,8 @@ func (s *Service) Detail(ctx context.Context, r *eval.Run, page int) (d Detail, 
 		r.Items = append(r.Items, *reference)
 	}
 	d.fill(r, shown, results, func(seq int) *eval.Item { return items[seq] })
-	return d, s.relate(ctx, r, &d)
+	err = s.relate(ctx, r, &d)
+	return d, err
 }
 
 // DetailOf is Detail for a run that is whole in memory, as one that was never stored is.

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/input"
 	cdplog "github.com/chromedp/cdproto/log"
 	"github.com/chromedp/cdproto/network"
 	cdpruntime "github.com/chromedp/cdproto/runtime"
@@ -107,7 +108,7 @@ func (b *browser) eval(script string) string {
 // until waits for a condition, once htmx has settled.
 func (b *browser) until(condition string) {
 	b.t.Helper()
-	for deadline := time.Now().Add(time.Minute); ; time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(40 * time.Second); ; time.Sleep(20 * time.Millisecond) {
 		if ok, _ := chromedp.Run(b.ctx, chromedp.Evaluate[bool](`document.readyState === "complete" && !document.querySelector(".htmx-settling, .htmx-added") && Boolean(`+condition+`)`)); ok {
 			return
 		} else if time.Now().After(deadline) {
@@ -132,6 +133,15 @@ func (b *browser) click(text string) {
 func (b *browser) fill(name, value string) {
 	b.t.Helper()
 	b.eval(fmt.Sprintf(`(e => (e.value = %q, e.dispatchEvent(new Event("change", {bubbles: true}))))(document.querySelector("main [name=%s]"))`, value, name))
+}
+
+// press types keys as a keyboard does: a key whose keydown is cancelled enters no text.
+func (b *browser) press(keys string) {
+	b.t.Helper()
+	for _, key := range strings.Split(keys, "") {
+		_, err := chromedp.Call(b.ctx, input.DispatchKeyEvent, input.DispatchKeyEventParams{Type: "keyDown", Key: strings.Replace(key, "\r", "Enter", 1), Text: key})
+		apptest.Check(b.t, err)
+	}
 }
 
 // join follows a one-time link, as a new person does.
@@ -223,10 +233,10 @@ func TestBrowserReviewsByKeyboardAlone(t *testing.T) {
 		b.until(fmt.Sprintf(`document.body.innerText.includes("question %d.") && document.activeElement.matches("[data-review]")`, i))
 	}
 	at(0)
-	b.do(chromedp.KeyEvent("s"))
+	b.press("s")
 	for i := 1; i <= 20; i++ {
 		at(i)
-		b.do(chromedp.KeyEvent([]string{"p\r", "frtoo short\r", "7\r"}[i%3]))
+		b.press([]string{"p\r", "frtoo short\r", "7\r"}[i%3])
 	}
 	at(21)
 	app.Get("/api/admin/evals/r1").Has("score", 0, "gradeResults.0.reasoning", "too short", "gradeResults.0.metadata.grades.0.blind", true)
@@ -235,10 +245,10 @@ func TestBrowserReviewsByKeyboardAlone(t *testing.T) {
 
 	// Someone else gets there first, and then the sign-in ends: the draft outlives both.
 	app.Do("PATCH /api/evals/runs/r21/grade", `{"score": 1}`).Is(200)
-	b.do(chromedp.KeyEvent("frmy careful reason\r"))
+	b.press("frmy careful reason\r")
 	b.sees("someone else finished it first")
 	app.Do("DELETE /api/users/grader@example.com", "").Is(204)
-	b.do(chromedp.KeyEvent("\r"))
+	b.press("\r")
 	b.sees("Your sign-in has ended")
 	b.until(`document.querySelector("[name=reasoning]").value === "my careful reason"`)
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"evalboard/app/apptest"
+	"evalboard/app/config"
 	"evalboard/app/eval"
 	"evalboard/docs/examples"
 )

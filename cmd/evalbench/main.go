@@ -1,0 +1,92 @@
+// Command evalbench measures a built evalboard through its public interfaces, with sign-in on
+// and full durability, beside bare Postgres and, if given one, MLflow. It prints Markdown.
+package main
+
+import (
+	"flag"
+	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"evalboard/app/stats"
+)
+
+type options struct {
+	binary, mlflow, trace, evalSet, only, keep string
+	small, large                               int
+}
+
+func main() {
+	var o options
+	flag.StringVar(&o.binary, "binary", "./evalboard", "the evalboard to measure")
+	flag.StringVar(&o.mlflow, "mlflow", "", "URL of an empty MLflow server on this machine")
+	flag.StringVar(&o.trace, "trace", "docs/examples/traces.jsonl", "trace file to upload and score")
+	flag.StringVar(&o.evalSet, "eval-set", "docs/examples/evalset.json", "its eval set")
+	flag.StringVar(&o.only, "only", "writes,growth,history", "the parts to run")
+	flag.StringVar(&o.keep, "keep", "", "folder to keep the histories in, so that a later run need not load them")
+	flag.IntVar(&o.small, "small", 10_000, "runs in the small history")
+	flag.IntVar(&o.large, "large", 1_000_000, "runs in the large history")
+	flag.Parse()
+	for _, part := range []struct {
+		name string
+		run  func(options)
+	}{{"writes", measureWrites}, {"growth", measureGrowth}, {"history", measureHistory}} {
+		if strings.Contains(o.only, part.name) {
+			part.run(o)
+		}
+	}
+}
+
+// must stops the benchmark on any error: a figure with failed requests in it would mean nothing.
+func must[T any](v T, err error) T {
+	check(err)
+	return v
+}
+
+func check(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+func table(columns ...string) {
+	fmt.Printf("\n| %s |\n|%s\n", strings.Join(columns, " | "), strings.Repeat("---|", len(columns)))
+}
+
+func row(name, format string, args ...any) {
+	fmt.Printf("| %s | %s |\n", name, fmt.Sprintf(format, args...))
+}
+
+func timed(do func()) float64 {
+	start := time.Now()
+	do()
+	return float64(time.Since(start).Microseconds()) / 1000
+}
+
+// median is the middle time of up to n calls, in milliseconds, after one to warm up. Slow calls are repeated less.
+func median(n int, do func()) float64 {
+	do()
+	var times []float64
+	for start := time.Now(); len(times) < n && (len(times) < 3 || time.Since(start) < 1500*time.Millisecond); {
+		times = append(times, timed(do))
+	}
+	return stats.SpreadOf(times).Median
+}
+
+// rate has several clients make n calls between them, and returns the calls per second.
+func rate(clients, n int, do func(i int)) float64 {
+	var next atomic.Int64
+	var wg sync.WaitGroup
+	return float64(n) * 1000 / timed(func() {
+		for range clients {
+			wg.Go(func() {
+				for i := int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {
+					do(i)
+				}
+			})
+		}
+		wg.Wait()
+	})
+}
