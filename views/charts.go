@@ -2,7 +2,6 @@ package views
 
 import (
 	"cmp"
-	"fmt"
 	"html/template"
 	"strings"
 
@@ -60,9 +59,9 @@ func dataOf(points []insight.Point, keep func(insight.Point) bool) []datum {
 }
 
 func frame(xType string, legend, unitRange bool) []charts.GlobalOpts {
-	y := opts.YAxis{AxisLabel: &opts.AxisLabel{Color: "--muted"}, SplitNumber: 4, SplitLine: &opts.SplitLine{LineStyle: &opts.LineStyle{Color: "--line"}}}
+	y := opts.YAxis{AxisLabel: &opts.AxisLabel{Color: "--muted"}, SplitNumber: 3, SplitLine: &opts.SplitLine{LineStyle: &opts.LineStyle{Color: "--line"}}}
 	if unitRange {
-		y.Min, y.Max = 0, 1
+		y.Min, y.Max, y.SplitNumber = 0, 1, 2
 	}
 	return []charts.GlobalOpts{
 		charts.WithAnimation(false), charts.WithYAxisOpts(y),
@@ -150,7 +149,7 @@ func scoreChart(v insight.AgentView) Chart {
 func cardChart(card insight.Card) Chart {
 	c, marks := newTimeChart(false, true), markers(card.Chart.Changes)
 	if prior := card.Chart.PriorMean; prior != nil {
-		marks = append(marks, charts.WithMarkLineNameYAxisItemOpts(opts.MarkLineNameYAxisItem{Name: fmt.Sprintf("prior mean %.2f", *prior), YAxis: *prior}))
+		marks = append(marks, charts.WithMarkLineNameYAxisItemOpts(opts.MarkLineNameYAxisItem{Name: "", YAxis: *prior}))
 	}
 	if len(card.Chart.Score.Points)+len(card.Chart.Alerted) > 1 || card.Chart.Daily {
 		c.line(card.Chart.Score, marks...)

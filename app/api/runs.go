@@ -12,7 +12,7 @@ import (
 
 type recording struct {
 	runs.Recorded
-	Runs []runs.Recorded `json:"runs,omitzero" doc:"In place of the other fields: up to 1,000 runs, all or none"`
+	Runs runs.Batch `json:"runs,omitzero" doc:"In place of the other fields: up to 1,000 runs, all or none"`
 }
 
 type createdIDs struct {

@@ -76,9 +76,9 @@ func (c Change) IsOpen() bool { return c.IsRegression() && c.RecoveredAt == nil 
 func (c Change) Sentence() string {
 	points := int(math.Round(math.Abs(c.After-c.Before) * 100))
 	verb := map[Direction]string{Drop: "dropped", Rise: "rose"}[c.Direction]
-	s := fmt.Sprintf("%s %s %d points", c.AgentName, verb, points)
+	s := fmt.Sprintf("%s %s %d points", Preview(c.AgentName, 60), verb, points)
 	if c.DatasetName != "" {
-		s += " in " + c.DatasetName
+		s += " in " + Preview(c.DatasetName, 60)
 	}
 	s += " on " + c.StartedAt.UTC().Format("2 January")
 	switch {
@@ -94,7 +94,7 @@ func (c Change) Sentence() string {
 	clauses := make([]string, 0, 2)
 	for _, key := range keys[:min(2, len(keys))] {
 		l := c.LabelsChanged[key]
-		clauses = append(clauses, fmt.Sprintf("the %s changed from %s to %s", key, cmp.Or(l.From, "none"), cmp.Or(l.To, "none")))
+		clauses = append(clauses, fmt.Sprintf("the %s changed from %s to %s", key, Preview(cmp.Or(l.From, "none"), 60), Preview(cmp.Or(l.To, "none"), 60)))
 	}
 	return s + ", when " + strings.Join(clauses, " and ") + "."
 }

@@ -199,3 +199,28 @@ func Value(text string) JSON {
 
 // IsNull reports whether v is absent or null.
 func IsNull(v JSON) bool { return v.Kind() == 0 || v.Kind() == 'n' }
+
+// DecodeList reads a list, and stops at the first element past the limit or that check refuses,
+// so that a small body of empty objects cannot grow into a huge list.
+func DecodeList[T any](dec *jsontext.Decoder, limit int, check func(*T) error) (list []T, err error) {
+	if dec.PeekKind() != '[' {
+		err = json.UnmarshalDecode(dec, &list)
+		return list, err
+	}
+	_, err = dec.ReadToken()
+	for list = []T{}; err == nil && dec.PeekKind() != ']'; {
+		if len(list) == limit {
+			return nil, &json.SemanticError{JSONPointer: dec.StackPointer().Parent(), Err: Errorf(Invalid, "has more than the limit of %d entries", limit)}
+		}
+		list = append(list, *new(T))
+		if err = json.UnmarshalDecode(dec, &list[len(list)-1]); err == nil {
+			if err := check(&list[len(list)-1]); err != nil {
+				return nil, &json.SemanticError{JSONPointer: dec.StackPointer(), Err: err}
+			}
+		}
+	}
+	if err == nil {
+		_, err = dec.ReadToken()
+	}
+	return list, err
+}

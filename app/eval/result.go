@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Status is the outcome of one result, or of a run as a whole.
@@ -126,6 +128,15 @@ type SentGrade struct {
 	Status    Status   `json:"status,omitempty" doc:"Needed only for skipped"`
 	Reasoning string   `json:"reasoning,omitempty"`
 	Metadata  JSON     `json:"metadata,omitzero"`
+}
+
+// SentGrades is a run's ready-made grades.
+type SentGrades []SentGrade
+
+// UnmarshalJSONFrom enforces MaxResultsPerRun while it reads.
+func (g *SentGrades) UnmarshalJSONFrom(dec *jsontext.Decoder) (err error) {
+	*g, err = DecodeList(dec, MaxResultsPerRun, func(grade *SentGrade) error { return RequireName("graderId", grade.GraderID) })
+	return err
 }
 
 // Result checks the grade and converts it.

@@ -32,8 +32,17 @@ type Recorded struct {
 	CostUSD      *float64              `json:"costUsd,omitzero"`
 	Labels       map[string]eval.Loose `json:"labels,omitempty"`
 	Track        *bool                 `json:"track,omitzero" doc:"false keeps the run out of trends"`
-	GradeResults []eval.SentGrade      `json:"gradeResults,omitempty"`
+	GradeResults eval.SentGrades       `json:"gradeResults,omitempty"`
 	Trace        eval.JSON             `json:"trace,omitzero" doc:"inputPayload, outputPayload and toolCalls; kept as sent"`
+}
+
+// Batch is runs to record together.
+type Batch []Recorded
+
+// UnmarshalJSONFrom enforces MaxRunsPerBatch while it reads.
+func (b *Batch) UnmarshalJSONFrom(dec *jsontext.Decoder) (err error) {
+	*b, err = eval.DecodeList(dec, eval.MaxRunsPerBatch, func(*Recorded) error { return nil })
+	return err
 }
 
 // Digest fingerprints a value's JSON, whatever its spacing and key order.
@@ -72,8 +81,7 @@ func (in *Recorded) Run(now time.Time) (*eval.Run, error) {
 	case len(in.GradeResults) == 0 && eval.IsNull(in.Trace):
 		return nil, eval.FieldErrorf("gradeResults", "or trace is required")
 	}
-	if err := cmp.Or(setElapsed(r, "elapsedMs", in.ElapsedMS), eval.CheckName("caseId", in.CaseID),
-		eval.Within("gradeResults", eval.CheckResultCount(len(in.GradeResults))), CheckHead(r, now)); err != nil {
+	if err := cmp.Or(setElapsed(r, "elapsedMs", in.ElapsedMS), eval.CheckName("caseId", in.CaseID), CheckHead(r, now)); err != nil {
 		return nil, err
 	}
 	item := eval.NoItem
@@ -128,8 +136,8 @@ func CheckHead(r *eval.Run, now time.Time) error {
 // Record stores the runs, all or none, and returns their ids. In a batch, errors name the item.
 // cleaned says that the request held NUL characters, which is noted on the runs that had them.
 func (s *Service) Record(ctx context.Context, org string, recorded []Recorded, batch, cleaned bool) ([]string, error) {
-	if len(recorded) == 0 || len(recorded) > eval.MaxRunsPerBatch {
-		return nil, eval.FieldErrorf("runs", "has %d runs; a batch takes 1 to %d", len(recorded), eval.MaxRunsPerBatch)
+	if len(recorded) == 0 {
+		return nil, eval.FieldErrorf("runs", "is empty")
 	}
 	place := func(i int, err error) error {
 		if !batch {

@@ -78,7 +78,7 @@ func readAnswer(body []byte) (Answer, error) {
 		Output       eval.JSON
 		ToolCalls    []eval.SentCall
 		CostUSD      *float64
-		GradeResults []eval.SentGrade
+		GradeResults eval.SentGrades
 	}
 	if err := eval.Unmarshal(whole, &in); err != nil {
 		return Answer{}, fmt.Errorf("the target's answer: %w", err)

@@ -1,0 +1,23 @@
+package local
+
+import (
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"regexp"
+	"testing"
+)
+
+// The library pins each archive's checksum, so a mirror of our own can show only that a wrong one is refused.
+func TestFetchRefusesAWrongArchive(t *testing.T) {
+	asked := make(chan string, 10)
+	mirror := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		asked <- r.URL.Path
+		_, _ = io.WriteString(w, "not Postgres")
+	}))
+	defer mirror.Close()
+	_, err := fetch(t.Context(), Options{Dir: t.TempDir(), Mirror: mirror.URL}, defaultMajor)
+	if err == nil || !regexp.MustCompile(`(?i)(checksum|sha.?256).*install it with .(apt-get|brew) install postgresql`).MatchString(err.Error()) || len(asked) == 0 {
+		t.Errorf("got %v", err)
+	}
+}
