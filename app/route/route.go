@@ -113,9 +113,10 @@ func (r *Router) Wrap(route Route, handler func(*Call) error) echo.HandlerFunc {
 			if c.Response().Committed {
 				panic(http.ErrAbortHandler) // a download that broke off must not look whole
 			}
-			if failure.Status == http.StatusServiceUnavailable || failure.Status == http.StatusTooManyRequests {
+			switch failure.Status {
+			case http.StatusServiceUnavailable, http.StatusTooManyRequests:
 				header.Set("Retry-After", "5")
-			} else if failure.Status == http.StatusUnauthorized {
+			case http.StatusUnauthorized:
 				header.Set("WWW-Authenticate", "Bearer")
 			}
 			_ = route.Fail(c, failure) // it fails only when the client has gone

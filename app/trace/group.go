@@ -3,10 +3,12 @@ package trace
 import (
 	"cmp"
 	"fmt"
+	"reflect"
 	"runtime"
 	"slices"
 	"strings"
 
+	"github.com/tidwall/gjson"
 	"golang.org/x/sync/errgroup"
 
 	"evalboard/app/eval"
@@ -171,8 +173,13 @@ func sameSpan(a, b *Span) bool {
 	return a.Name == b.Name && a.Start/1000 == b.Start/1000 && (slices.Equal(a.Attrs, b.Attrs) ||
 		!slices.ContainsFunc(a.Attrs, func(attr Attr) bool {
 			other := b.Attrs.Text(attr.Key)
-			return attr.Form != jsonValue && other != "" && other != attr.Text()
+			return other != "" && other != attr.Text() && (attr.Form != jsonValue || otherJSON(attr.Text(), other))
 		}))
+}
+
+// otherJSON is whether b is JSON too, and says something else than a. Jaeger may hold a list as Python's text for it.
+func otherJSON(a, b string) bool {
+	return gjson.Valid(b) && !reflect.DeepEqual(gjson.Parse(a).Value(), gjson.Parse(b).Value())
 }
 
 func attachLogs(batches []Batch, traces map[string]*oneTrace) {
