@@ -77,3 +77,13 @@ func FuzzReadFile(f *testing.F) {
 		}
 	})
 }
+
+func TestAListOfRowsIsACaseEach(t *testing.T) {
+	for _, name := range []string{"cases.json", "cases.jsonl"} {
+		for text, want := range map[string]int{`[{"input": "a"}, {"input": "b"}]`: 2, `[{"query": "a"}, {"query": "b"}]`: 1} {
+			if set, err := ReadFile(name, []byte(text)); err != nil || len(set.Cases) != want {
+				t.Errorf("%s with %s gave %+v, %v", name, text, set, err)
+			}
+		}
+	}
+}

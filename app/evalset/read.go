@@ -45,10 +45,10 @@ func ReadFile(name string, data []byte) (*eval.EvalSet, error) {
 	switch data = textfile.Decode(data); {
 	case ext == ".csv" || ext == ".tsv":
 		cases, err = readTable(data)
+	case eval.JSON(data).Kind() == '[':
+		cases, err = readList(id, data)
 	case ext == ".jsonl" || ext == ".ndjson":
 		cases, err = readLines(data)
-	case eval.JSON(data).Kind() == '[':
-		cases, err = readLegacy(id, data)
 	default:
 		return readADK(data)
 	}
@@ -120,8 +120,9 @@ func addRow(cases []eval.Case, r row) ([]eval.Case, error) {
 	return cases, err
 }
 
-// readLegacy reads ADK's old lists: the turns of one case, or named cases with their turns in data.
-func readLegacy(id string, data []byte) ([]eval.Case, error) {
+// readList reads a list of flat rows, or ADK's old lists: one case's turns, each with a query,
+// or named cases with their turns in data.
+func readList(id string, data []byte) ([]eval.Case, error) {
 	var entries []eval.JSON
 	if err := eval.Unmarshal(data, &entries); err != nil {
 		return nil, err
@@ -133,12 +134,13 @@ func readLegacy(id string, data []byte) ([]eval.Case, error) {
 			Data []eval.JSON
 		}
 		err := eval.Unmarshal(entry, &named)
-		if named.Data == nil {
+		flat := named.Data == nil
+		if flat {
 			named.Name, named.Data = id, []eval.JSON{entry}
 		}
 		for _, turn := range named.Data {
 			r, rowErr := rowOf(turn)
-			if r.get("id", "case_id") == nil {
+			if r.get("id", "case_id") == nil && (!flat || r.get("query") != nil) {
 				r["id"] = eval.Marshal(named.Name)
 			}
 			var turnErr error

@@ -71,8 +71,11 @@ func readJSON(f File, o Options, emit Emit) error {
 			read = func() error { return readExport(f, emit) }
 		case key == "eval" && kind == '{':
 			read = func() error { return readInspectJSON(f, o, emit) }
-		case key == "evalId", key == "results" && kind == '{':
+		case key == "evalId":
 			read = func() error { return readPromptfoo(f, o, emit) }
+		case key == "results" && kind == '{': // Inspect has one too, which may come before its eval
+			read = func() error { return readPromptfoo(f, o, emit) }
+			return dec.SkipValue()
 		case key == "promptIdx", key == "testCase", key == "gradingResult":
 			read = func() error { return readPromptfooLines(f, o, emit) }
 		case textfile.Key(key) == "evalcaseresults":

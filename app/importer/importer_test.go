@@ -99,3 +99,10 @@ func FuzzRead(f *testing.F) {
 		}
 	})
 }
+
+func TestAnInspectLogInAnyKeyOrder(t *testing.T) {
+	runs, err := readAll("log.json", []byte(`{"samples": [{"id": 1, "scores": {"s": {"value": "C"}}}], "results": {}, "eval": {"task": "t", "model": "m"}}`), Options{})
+	if err != nil || runs[0].Dataset.ID != "t" || runs[0].Tally().Passed != 1 {
+		t.Errorf("got %+v, %v", runs, err)
+	}
+}

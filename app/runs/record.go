@@ -146,15 +146,28 @@ func (s *Service) Record(ctx context.Context, org string, recorded []Recorded, b
 		return eval.Within(fmt.Sprintf("runs[%d]", i), err)
 	}
 	runs, ids := make([]*eval.Run, len(recorded)), make([]string, len(recorded))
-	for i := range recorded {
-		r, err := recorded[i].Run(s.Store.UniqueTime())
-		if err != nil {
-			return nil, place(i, err)
+	convert := func() error {
+		for i := range recorded {
+			r, err := recorded[i].Run(s.Store.UniqueTime())
+			if err != nil {
+				return place(i, err)
+			}
+			if cleaned && strings.ContainsRune(string(eval.Marshal(&recorded[i])), '\uFFFD') {
+				r.Info.Warnings = []string{eval.NULWarning}
+			}
+			// A second try keeps the id, so that a commit whose answer was lost is not repeated.
+			r.ID = cmp.Or(ids[i], r.ID)
+			runs[i], ids[i] = r, r.ID
 		}
-		if cleaned && strings.ContainsRune(string(eval.Marshal(&recorded[i])), '\uFFFD') {
-			r.Info.Warnings = []string{eval.NULWarning}
+		return nil
+	}
+	if len(recorded) == 1 && len(recorded[0].GradeResults) <= maxConvoyResults {
+		if err := convert(); err != nil || s.saveInConvoy(ctx, org, runs[0]) {
+			return ids, err
 		}
-		runs[i], ids[i] = r, r.ID
+	}
+	if err := convert(); err != nil {
+		return nil, err
 	}
 	err := s.save(ctx, org, runs...)
 	if e, ok := errors.AsType[*runError](err); ok {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/riverqueue/river"
@@ -27,6 +28,8 @@ type Service struct {
 	CallTimeout time.Duration
 	// Finished is told, inside the transaction, when a run that calls an agent ends.
 	Finished func(context.Context, *db.Tx, *eval.Run) error
+
+	convoys sync.Map // by org
 }
 
 // Add stores runs in the transaction, after applying their agents' cards, and queues their

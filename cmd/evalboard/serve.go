@@ -7,6 +7,9 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"os"
+	"runtime"
+	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -19,6 +22,7 @@ func (a *app) serveCommand() *cobra.Command {
 	c := &a.config
 	cmd := &cobra.Command{Use: "serve", Short: "Run the server", Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error {
 		slog.SetDefault(slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: c.LogLevel})))
+		defer runtime.KeepAlive(tuneCollector())
 		s, err := server.Start(cmd.Context(), *c, cmd.OutOrStdout())
 		if err != nil {
 			return err
@@ -34,6 +38,16 @@ func (a *app) serveCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&c.Dev, "dev", false, "turn sign-in off and allow calls to private addresses; loopback only")
 	cmd.Flags().BoolVar(&c.Demo, "demo", false, "load synthetic sample data")
 	return cmd
+}
+
+// tuneCollector lets a large heap grow by a third between collections, where Go would double it.
+// The ballast, never touched and so never resident, keeps a small heap from being collected all the time.
+func tuneCollector() (ballast []byte) {
+	if os.Getenv("GOGC") != "" {
+		return nil
+	}
+	debug.SetGCPercent(33)
+	return make([]byte, 24<<20)
 }
 
 func (a *app) healthCommand() *cobra.Command {
