@@ -201,6 +201,7 @@ func (h *history) measureUnderLoad() {
 	row("Page p95 with 50 people, during full ingest", "%.1f ms, at %.0f spans/s", p95, float64(sent.Load())*1000/took)
 	row("`/live` with those sessions", "%.1f ms", median(11, func() { h.get("/live") }))
 	row("Record runs, one a request, 4 clients", "%.0f/s", rate(4, 4000, func(i int) { h.post("/api/evals/runs", []byte(scoredRun(i))) }))
+	h.measureFirstRow()
 }
 
 // renew gives a request's traces new ids in place, so that sending it again is not a resend.
