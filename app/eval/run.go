@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // RunStatus says whether an evaluation ran, not whether it passed.
@@ -63,12 +65,25 @@ type Run struct {
 	Digest []byte  `json:"digest,omitempty"`
 	Info   RunInfo `json:"info,omitzero"`
 	// Parts has one entry per agent, and at least one.
-	Parts []Part `json:"parts"`
+	Parts RunList[Part] `json:"parts"`
 
 	// Lists leave these out.
-	Results []Result `json:"results"`
-	Items   []Item   `json:"items,omitempty"`
-	EvalSet *EvalSet `json:"evalSet,omitzero"`
+	Results RunList[Result] `json:"results"`
+	Items   RunList[Item]   `json:"items,omitempty"`
+	EvalSet *EvalSet        `json:"evalSet,omitzero"`
+}
+
+// RunList is one of a run's lists. None is longer than its results, but for a golden session's item.
+type RunList[T any] []T
+
+// UnmarshalJSONFrom refuses an overlong list before it is all in memory.
+func (l *RunList[T]) UnmarshalJSONFrom(dec *jsontext.Decoder) (err error) {
+	limit := MaxResultsPerRun
+	if _, items := any(l).(*RunList[Item]); items {
+		limit++
+	}
+	*l, err = DecodeList(dec, limit, func(*T) error { return nil })
+	return err
 }
 
 // RunInfo is what describes a run and is never searched.

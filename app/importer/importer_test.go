@@ -106,3 +106,10 @@ func TestAnInspectLogInAnyKeyOrder(t *testing.T) {
 		t.Errorf("got %+v, %v", runs, err)
 	}
 }
+
+func TestAnOverlongExportIsRefusedWhileRead(t *testing.T) {
+	line := `{"evalboard": 1, "run": {"results": [{}` + strings.Repeat(",{}", eval.MaxResultsPerRun) + `]}}`
+	if _, err := readAll("runs.jsonl", []byte(line), Options{}); err == nil || !strings.Contains(err.Error(), "limit of 100000") {
+		t.Errorf("got %v", err)
+	}
+}

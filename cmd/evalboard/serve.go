@@ -40,14 +40,14 @@ func (a *app) serveCommand() *cobra.Command {
 	return cmd
 }
 
-// tuneCollector lets a large heap grow by a third between collections, where Go would double it.
+// tuneCollector lets a large heap grow by a fifth between collections, where Go would double it.
 // The ballast, never touched and so never resident, keeps a small heap from being collected all the time.
 func tuneCollector() (ballast []byte) {
 	if os.Getenv("GOGC") != "" {
 		return nil
 	}
-	debug.SetGCPercent(33)
-	return make([]byte, 24<<20)
+	debug.SetGCPercent(20)
+	return make([]byte, 40<<20)
 }
 
 func (a *app) healthCommand() *cobra.Command {
