@@ -67,7 +67,9 @@ func (t Tools) Backup(ctx context.Context, path string) error {
 		return err
 	}
 	defer os.Remove(file.Name())
-	dump := t.command(ctx, "pg_dump", true, "--format=custom", "--schema="+t.Store.Schema, "--exclude-table-data="+t.Store.Schema+".live_*")
+	// A restored lease on leading the job queue would hold up schedules until it expired.
+	dump := t.command(ctx, "pg_dump", true, "--format=custom", "--schema="+t.Store.Schema,
+		"--exclude-table-data="+t.Store.Schema+".live_*", "--exclude-table-data="+t.Store.Schema+".river_leader")
 	dump.Stdout = file
 	if err := cmp.Or(run(dump), file.Sync(), file.Close()); err != nil {
 		return err
