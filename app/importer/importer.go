@@ -60,20 +60,22 @@ func readJSON(f File, o Options, emit Emit) error {
 		}
 		return readADK(eval.Value(string(v)), o, emit)
 	}
-	if first == '[' {
-		return readScores(f, o, jsonRows, emit)
-	}
 	read := func() error { return readScores(f, o, jsonRows, emit) }
+	if first == '[' { // a list stands for JSON Lines
+		if _, err := dec.ReadToken(); err != nil || dec.PeekKind() != '{' {
+			return read()
+		}
+	}
 	found := errors.New("found")
 	err := members(dec, func(key string) error {
 		switch kind := dec.PeekKind(); {
 		case key == "evalboard":
 			read = func() error { return readExport(f, emit) }
-		case key == "eval" && kind == '{':
+		case first == '{' && key == "eval" && kind == '{':
 			read = func() error { return readInspectJSON(f, o, emit) }
-		case key == "evalId":
+		case first == '{' && key == "evalId":
 			read = func() error { return readPromptfoo(f, o, emit) }
-		case key == "results" && kind == '{': // Inspect has one too, which may come before its eval
+		case first == '{' && key == "results" && kind == '{': // Inspect has one too, which may come before its eval
 			read = func() error { return readPromptfoo(f, o, emit) }
 			return dec.SkipValue()
 		case key == "promptIdx", key == "testCase", key == "gradingResult":

@@ -113,3 +113,10 @@ func TestAnOverlongExportIsRefusedWhileRead(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestPromptfooRowsInAListKeepTheirErrors(t *testing.T) {
+	runs, err := readAll("rows.json", []byte(`[{"promptIdx": 0, "success": false, "score": 0, "failureReason": 2}]`), Options{})
+	if err != nil || runs[0].Tally() != (eval.Tally{Errored: 1}) {
+		t.Errorf("got %+v, %v", runs, err)
+	}
+}
