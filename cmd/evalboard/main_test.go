@@ -17,6 +17,7 @@ import (
 	"evalboard/app/config"
 	"evalboard/app/eval"
 	"evalboard/app/route"
+	"evalboard/db/local"
 )
 
 // TestMain also lets the test binary stand in for evalboard, for tests that need real processes.
@@ -121,8 +122,11 @@ func TestBackupAndRestoreGiveTheSamePages(t *testing.T) {
 	source.run(t, "restore --overwrite "+write(t, "cut.dump", string(whole[:len(whole)*3/4])), 1, "nothing was restored")
 
 	// From the private Postgres to an external one.
-	environment{"DATABASE_URL": apptest.DatabaseURL}.run(t, "restore "+file, 0)
-	restored := apptest.Start(t, private, func(c *config.Config) { c.DatabaseURL = apptest.DatabaseURL })
+	external, err := local.Start(t.Context(), local.Options{Dir: apptest.Dir(t)})
+	apptest.Check(t, err)
+	t.Cleanup(external.Stop)
+	environment{"DATABASE_URL": external.URL}.run(t, "restore "+file, 0)
+	restored := apptest.Start(t, private, func(c *config.Config) { c.DatabaseURL = external.URL })
 	restored.Get("/api/streaming/sessions").Has("data.#", 0)
 	ids := strings.NewReplacer("/runs/:id", "/runs/sample-checkout-agent-090", "/evals/:id", "/evals/sample-support-agent-200", "/agents/:id", "/agents/sample-checkout-agent",
 		"/datasets/:id", "/datasets/sample-checkout-suite", "/teams/:id", "/teams/Payments", "/schedules/:id", "/schedules/"+app.Get("/evals/schedules/").Text("0.id"))
