@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"evalboard/app/eval"
+	"evalboard/app/insight"
 	"evalboard/app/live"
 	"evalboard/app/route"
 	"evalboard/app/runs"
@@ -111,9 +112,9 @@ func (a *API) liveRoutes() {
 }
 
 func (a *API) listSessions(c *route.Call, in *sessionList) (out Envelope[[]Session], err error) {
-	limit := eval.Or(in.Limit, live.Listed)
-	if limit < 1 || limit > 1000 {
-		return out, eval.FieldErrorf("limit", "must be between 1 and 1000")
+	limit, err := insight.CheckLimit(in.Limit, live.Listed, 1000)
+	if err != nil {
+		return out, err
 	}
 	sessions, err := a.Live.Sessions(c.Ctx, c.Actor.Org, limit)
 	if err = cmp.Or(err, a.Live.Load(c.Ctx, c.Actor.Org, sessions)); err != nil {

@@ -153,7 +153,7 @@ func EvalStatus(r *eval.Run) string {
 
 // Evals lists runs, newest first, with the first result of each.
 func (s *Service) Evals(ctx context.Context, scope eval.Scope, q EvalQuery) ([]*eval.Run, error) {
-	limit := eval.Or(q.Limit, 50)
+	limit, err := CheckLimit(q.Limit, 50, 200)
 	filters := map[string][]db.Filter{
 		"":        {{}},
 		"running": {{Statuses: []eval.RunStatus{eval.RunQueued, eval.RunRunning}}},
@@ -162,8 +162,8 @@ func (s *Service) Evals(ctx context.Context, scope eval.Scope, q EvalQuery) ([]*
 	}[q.Status]
 	if filters == nil {
 		return nil, eval.FieldErrorf("status", "must be running, done or error")
-	} else if limit < 1 || limit > 200 {
-		return nil, eval.FieldErrorf("limit", "must be between 1 and 200")
+	} else if err != nil {
+		return nil, err
 	}
 	var rows []db.Row
 	for _, f := range filters {

@@ -66,6 +66,15 @@ func (f RunFilter) byStart() bool {
 	return f.Agent+f.Dataset+f.Team+string(f.Verdict) != "" || len(f.Label) > 0 || !f.From.IsZero() || !f.To.IsZero()
 }
 
+// CheckLimit returns a list's limit, or its default, and refuses one outside 1 to most.
+func CheckLimit(asked *int, usual, most int) (int, error) {
+	limit := eval.Or(asked, usual)
+	if limit < 1 || limit > most {
+		return 0, eval.FieldErrorf("limit", "must be between 1 and %d", most)
+	}
+	return limit, nil
+}
+
 // RunList is a page of runs.
 type RunList struct {
 	Runs       []*eval.Run
@@ -74,9 +83,9 @@ type RunList struct {
 
 // Runs lists runs, newest first.
 func (s *Service) Runs(ctx context.Context, scope eval.Scope, q RunQuery) (list RunList, err error) {
-	limit := eval.Or(q.Limit, 100)
-	if limit < 1 || limit > 1000 {
-		return list, eval.FieldErrorf("limit", "must be between 1 and 1000")
+	limit, err := CheckLimit(q.Limit, 100, 1000)
+	if err != nil {
+		return list, err
 	}
 	after, err := db.ParseCursor(q.Cursor)
 	if err != nil {
