@@ -74,8 +74,8 @@ func (s *Store) DeleteSignIn(ctx context.Context, hash []byte) error {
 // SignedIn returns who a browser session belongs to, or nil.
 func (s *Store) SignedIn(ctx context.Context, hash []byte) (*eval.Actor, error) {
 	a := eval.Actor{IsUser: true}
-	err := s.prepared(ctx, `SELECT u.id, u.email, u.role, u.org_id FROM sign_ins s JOIN users u ON u.id = s.user_id WHERE s.hash = $1 AND s.expires_at > $2`,
-		[]any{hash, s.now()}, []any{&a.ID, &a.Name, (*string)(&a.Role), &a.Org}, func() error { return nil })
+	err := s.preparedRow(ctx, `SELECT u.id, u.email, u.role, u.org_id FROM sign_ins s JOIN users u ON u.id = s.user_id WHERE s.hash = $1 AND s.expires_at > $2`,
+		[]any{hash, s.now()}, &a.ID, &a.Name, (*string)(&a.Role), &a.Org)
 	if err != nil || a.ID == "" {
 		return nil, err
 	}
@@ -146,8 +146,8 @@ func (t *Tx) DeleteToken(ctx context.Context, id string) error {
 func (s *Store) Bearer(ctx context.Context, hash []byte) (*eval.Actor, error) {
 	var a eval.Actor
 	var used *time.Time
-	err := s.prepared(ctx, `SELECT id, name, role, org_id, last_used_at FROM tokens WHERE hash = $1`, []any{hash},
-		[]any{&a.ID, &a.Name, (*string)(&a.Role), &a.Org, &used}, func() error { return nil })
+	err := s.preparedRow(ctx, `SELECT id, name, role, org_id, last_used_at FROM tokens WHERE hash = $1`, []any{hash},
+		&a.ID, &a.Name, (*string)(&a.Role), &a.Org, &used)
 	if err != nil || a.ID == "" {
 		return nil, err
 	}

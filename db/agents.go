@@ -21,12 +21,18 @@ func (q Queries) agents(ctx context.Context, where string, args ...any) (agents 
 	var config []byte
 	err = q.prepared(ctx, selectAgents+where, args, []any{&a.Key, &a.ID, &a.Name, &a.Team, &a.WorkType, &config, &a.OrgID, &a.Sample,
 		&a.RecentMean, &a.PriorMean, &a.LastRunAt}, func() error {
-		if agents = append(agents, a); len(config) <= len("{}") {
-			return nil
-		}
-		return decode(config, &agents[len(agents)-1].Config)
+		agents = append(agents, a)
+		return decodeConfig(config, &agents[len(agents)-1].Config)
 	})
 	return agents, err
+}
+
+// decodeConfig passes over the empty configuration that most cards have.
+func decodeConfig(data []byte, config *eval.EvalConfig) error {
+	if string(data) == "{}" {
+		return nil
+	}
+	return decode(data, config)
 }
 
 // Agents lists the scope's agents by name.
@@ -80,19 +86,15 @@ func (t *Tx) resolveAgents(ctx context.Context, refs []*eval.AgentRef, sample bo
 		for _, ref := range refs {
 			names[cmp.Or(ref.ID, ref.Name)] = true
 		}
-		cards, err := t.agents(ctx, `(a.id = ANY($1) OR a.name = ANY($1)) AND a.org_id = $2 ORDER BY a.key DESC`, slices.Collect(maps.Keys(names)), t.Org)
+		cards, err := t.cardsCalled(ctx, slices.Collect(maps.Keys(names)))
 		if err != nil {
 			return err
 		}
-		byID, byName := map[string]eval.AgentRef{}, map[string]eval.AgentRef{}
-		for _, card := range cards {
-			byID[card.ID], byName[card.Name] = card.AgentRef, card.AgentRef
-		}
 		lacking := map[string]eval.AgentRef{}
 		refs = slices.DeleteFunc(refs, func(ref *eval.AgentRef) bool {
-			card, found := byID[cmp.Or(ref.ID, ref.Name)]
-			if !found && ref.ID == "" {
-				card, found = byName[ref.Name]
+			card, found := cards[cmp.Or(ref.ID, ref.Name)]
+			if ref.ID != "" && card.ID != ref.ID {
+				card, found = eval.AgentRef{}, false
 			}
 			id := cmp.Or(card.ID, ref.ID, ref.Name)
 			if found && (written || !adds(*ref, card)) {
@@ -114,6 +116,24 @@ func (t *Tx) resolveAgents(ctx context.Context, refs []*eval.AgentRef, sample bo
 		}
 	}
 	return nil
+}
+
+// cardsCalled finds for each name the card with that id, else the oldest with that name.
+func (t *Tx) cardsCalled(ctx context.Context, names []string) (map[string]eval.AgentRef, error) {
+	cards := make(map[string]eval.AgentRef, len(names))
+	var called string
+	var a eval.AgentRef
+	var config []byte
+	err := t.prepared(ctx, `SELECT u.name, a.key, a.id, a.name, a.team, a.work_type, a.config FROM unnest($1::text[]) AS u (name), LATERAL (
+			(SELECT * FROM agents WHERE id = u.name AND org_id || '' = $2) UNION ALL
+			(SELECT * FROM agents WHERE name = u.name AND org_id || '' = $2 ORDER BY key + 0) LIMIT 1) a`,
+		[]any{names, t.Org}, []any{&called, &a.Key, &a.ID, &a.Name, &a.Team, &a.WorkType, &config}, func() error {
+			card := a
+			err := decodeConfig(config, &card.Config)
+			cards[called] = card
+			return err
+		})
+	return cards, err
 }
 
 func adds(mention, card eval.AgentRef) bool {
@@ -155,7 +175,9 @@ func (t *Tx) DeleteAgent(ctx context.Context, a *eval.Agent) error {
 	maps.DeleteFunc(t.ledger.buckets, func(k bucketKey, _ Sums) bool { return k.AgentKey == a.Key })
 	maps.DeleteFunc(t.ledger.stale, func(k SeriesKey, _ time.Time) bool { return k.AgentKey == a.Key })
 	return t.exec(ctx, `WITH gone AS (DELETE FROM agents WHERE key = ?0 AND org_id = ?1 AND NOT EXISTS (SELECT FROM parts WHERE agent_key = ?0) RETURNING key),
-		standing AS (DELETE FROM standings WHERE agent_key IN (TABLE gone)) DELETE FROM rollups WHERE agent_key IN (TABLE gone)`, a.Key, t.Org)
+		standing AS (DELETE FROM standings WHERE agent_key IN (TABLE gone)),
+		pairs AS (DELETE FROM series WHERE agent_key IN (TABLE gone))
+		DELETE FROM rollups WHERE agent_key IN (TABLE gone)`, a.Key, t.Org)
 }
 
 // SetRuleAlert records whether the fixed rule alerts on the agent, and reports whether that is news.
@@ -182,11 +204,17 @@ func (t *Tx) DeleteSample(ctx context.Context) error {
 		return err
 	}
 	agents, err := t.agents(ctx, `a.sample AND a.org_id = $1 AND NOT EXISTS (SELECT FROM parts WHERE agent_key = a.key)`, t.Org)
-	for i := range agents {
-		err = cmp.Or(err, t.DeleteAgent(ctx, &agents[i]))
+	if err != nil {
+		return err
 	}
-	return cmp.Or(err, t.exec(ctx, `DELETE FROM schedules WHERE sample AND org_id = ?`, t.Org),
-		t.exec(ctx, `DELETE FROM datasets d WHERE sample AND org_id = ? AND NOT EXISTS (SELECT FROM parts WHERE dataset_key = d.key AND dataset_key > 0)`, t.Org))
+	for i := range agents {
+		if err := t.DeleteAgent(ctx, &agents[i]); err != nil {
+			return err
+		}
+	}
+	return t.exec(ctx, `WITH schedules AS (DELETE FROM schedules WHERE sample AND org_id = ?0)
+		DELETE FROM datasets d WHERE sample AND org_id = ?0 AND NOT EXISTS (SELECT FROM series s,
+			LATERAL (SELECT FROM parts WHERE agent_key = s.agent_key AND dataset_key = s.dataset_key LIMIT 1) p WHERE s.dataset_key = d.key)`, t.Org)
 }
 
 // TeamNames lists the teams that have agents in the scope.

@@ -7,9 +7,10 @@ import (
 	"evalboard/app/eval"
 )
 
-// Audit appends to the org's audit log, in the transaction that made the change.
-func (t *Tx) Audit(ctx context.Context, actor, action, subject, detail string) error {
-	return t.exec(ctx, `INSERT INTO audit_log (org_id, at, actor, action, subject, detail) VALUES (?, ?, ?, ?, ?, ?)`, t.Org, t.Now, actor, action, subject, detail)
+// Audit appends to the org's audit log, provided that the transaction commits.
+func (t *Tx) Audit(actor, action, subject, detail string) {
+	t.queue(statement{`INSERT INTO audit_log (org_id, at, actor, action, subject, detail) VALUES ($1, $2, $3, $4, $5, $6)`,
+		[]any{t.Org, t.Now, actor, action, eval.Clean(subject), eval.Clean(detail)}})
 }
 
 // AuditFilter selects audit entries. Empty fields do not narrow it.

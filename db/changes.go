@@ -94,8 +94,8 @@ func (t *Tx) ClaimStale(ctx context.Context, series SeriesKey) (since *time.Time
 	if err := t.pipeline(ctx, t.lock(fmt.Sprint("series", series)), statement{sql: `SET LOCAL synchronous_commit = off`}); err != nil {
 		return nil, err
 	}
-	err = t.prepared(ctx, `WITH marks AS (DELETE FROM stale_series WHERE agent_key = $1 AND dataset_key = $2 RETURNING since) SELECT min(since) FROM marks`,
-		[]any{series.AgentKey, series.DatasetKey}, []any{&since}, func() error { return nil })
+	err = t.preparedRow(ctx, `WITH marks AS (DELETE FROM stale_series WHERE agent_key = $1 AND dataset_key = $2 RETURNING since) SELECT min(since) FROM marks`,
+		[]any{series.AgentKey, series.DatasetKey}, &since)
 	return since, err
 }
 

@@ -115,7 +115,7 @@ func (t *Tx) SetMustPass(ctx context.Context, id string, cases []string) error {
 	return t.change(ctx, "dataset "+id, `UPDATE datasets SET must_pass = ? WHERE id = ? AND org_id = ?`, text(cases), id, t.Org)
 }
 
-// AgentsOfDataset lists the agents that have tracked runs on a dataset.
+// AgentsOfDataset lists the agents that have run a dataset.
 func (q Queries) AgentsOfDataset(ctx context.Context, d eval.Dataset) ([]eval.Agent, error) {
-	return q.agents(ctx, `a.org_id = $1 AND EXISTS (SELECT FROM rollups WHERE agent_key = a.key AND NOT by_grader AND dataset_key = $2 LIMIT 1) ORDER BY a.name`, d.OrgID, d.Key)
+	return q.agents(ctx, `a.key = ANY(array(SELECT agent_key FROM series WHERE dataset_key = $1)) ORDER BY a.name`, d.Key)
 }

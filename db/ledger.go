@@ -1,7 +1,6 @@
 package db
 
 import (
-	"context"
 	"maps"
 	"slices"
 	"time"
@@ -51,19 +50,23 @@ type bucketKey struct {
 type ledger struct {
 	buckets map[bucketKey]Sums
 	agents  map[int64]bool
+	series  map[SeriesKey]bool
 	stale   map[SeriesKey]time.Time
 }
 
 // post enters a run's contribution, or with sign -1 takes it back.
 func (l *ledger) post(r *eval.Run, sign int) {
 	if l.buckets == nil {
-		*l = ledger{map[bucketKey]Sums{}, map[int64]bool{}, map[SeriesKey]time.Time{}}
+		*l = ledger{map[bucketKey]Sums{}, map[int64]bool{}, map[SeriesKey]bool{}, map[SeriesKey]time.Time{}}
 	}
 	for i := range r.Parts {
 		p := &r.Parts[i]
 		series := SeriesKey{p.Agent.Key, r.Dataset.Key}
 		if p.Agent.Key != 0 {
 			l.agents[p.Agent.Key] = true
+		}
+		if sign > 0 {
+			l.series[series] = true
 		}
 		if !p.InSeries() && (!p.Tracked || p.Verdict != eval.Errored) {
 			continue
@@ -74,10 +77,12 @@ func (l *ledger) post(r *eval.Run, sign int) {
 		for _, level := range []SeriesKey{series, {everyone, everyone}} {
 			key := bucketKey{SeriesKey: level, day: r.StartedAt.Truncate(Day).Unix()}
 			l.add(key, SumsOf(p, r.CostUSD), sign)
+			if !p.InSeries() {
+				continue
+			}
 			for _, g := range p.Graders {
-				if key.byGrader, key.grader = true, g.Grader; p.InSeries() {
-					l.add(key, Sums{Passed: g.Passed, Failed: g.Failed, Errored: g.Errored, ScoreSum: g.Sum}, sign)
-				}
+				key.byGrader, key.grader = true, g.Grader
+				l.add(key, Sums{Passed: g.Passed, Failed: g.Failed, Errored: g.Errored, ScoreSum: g.Sum}, sign)
 			}
 		}
 	}
@@ -112,6 +117,7 @@ func (l *ledger) add(key bucketKey, s Sums, sign int) {
 
 var (
 	insertStale   = insertSQL("stale_series", `org_id text, agent_key int8, dataset_key int8, since timestamptz`)
+	insertSeries  = insertSQL("series", `agent_key int8, dataset_key int8`) + ` ON CONFLICT DO NOTHING`
 	upsertRollups = insertSQL("rollups", `agent_key int8, dataset_key int8, day timestamptz, by_grader bool, org_id text, grader text,
 		passed int4, failed int4, errored int4, score_sum float8, results_passed int4, results_judged int4,
 		cost_sum float8, cost_count int4, latency_sum float8, latency_count int4`) + `
@@ -123,6 +129,12 @@ var (
 		latency_sum = rollups.latency_sum + excluded.latency_sum, latency_count = rollups.latency_count + excluded.latency_count`
 )
 
+// deleteEmptyRollups takes the keys of buckets that have lost runs.
+const deleteEmptyRollups = `DELETE FROM rollups WHERE ctid = ANY(array(
+	SELECT (SELECT ctid FROM rollups WHERE (agent_key, by_grader, day, dataset_key, org_id, grader) = (u.agent, u.by_grader, u.day, u.dataset, u.org, u.grader)
+		AND passed + failed + errored = 0)
+	FROM unnest($1::int8[], $2::int8[], $3::timestamptz[], $4::bool[], $5::text[], $6::text[]) AS u (agent, dataset, day, by_grader, org, grader)))`
+
 const upsertStandings = `INSERT INTO standings
 	SELECT a.key, w.recent, CASE WHEN w.n = 2 * $1::int THEN w.prior END,
 		(SELECT started_at FROM parts WHERE agent_key = a.key ORDER BY started_at DESC LIMIT 1)
@@ -132,23 +144,33 @@ const upsertStandings = `INSERT INTO standings
 			ORDER BY started_at DESC, run_key DESC LIMIT 2 * $1)) WITH ORDINALITY AS newest (score, place)) w
 	ON CONFLICT (agent_key) DO UPDATE SET recent_mean = excluded.recent_mean, prior_mean = excluded.prior_mean, last_run_at = excluded.last_run_at`
 
-// settle writes the ledger, as a transaction's last step. An org's writers take turns from
+// settle queues the ledger's writes, as a transaction's last step. An org's writers take turns from
 // here to their commit, so they cannot deadlock on rollups, and each sees the others' runs.
-func (t *Tx) settle(ctx context.Context) error {
-	if len(t.ledger.buckets)+len(t.ledger.agents) == 0 {
-		return nil
+func (t *Tx) settle() {
+	if len(t.ledger.buckets)+len(t.ledger.agents)+len(t.ledger.series) == 0 {
+		return
 	}
-	var rollups, stale bulk
+	var rollups, shrunk, series, stale bulk
 	for k, s := range t.ledger.buckets {
-		if s != (Sums{}) {
-			rollups.add(k.AgentKey, k.DatasetKey, time.Unix(k.day, 0), k.byGrader, t.Org, eval.Clean(k.grader), s.Passed, s.Failed, s.Errored,
-				s.ScoreSum, s.ResultsPassed, s.ResultsJudged, s.CostSum, s.CostCount, s.LatencySum, s.LatencyCount)
+		if s == (Sums{}) {
+			continue
+		}
+		key := []any{k.AgentKey, k.DatasetKey, time.Unix(k.day, 0), k.byGrader, t.Org, eval.Clean(k.grader)}
+		rollups.add(append(key, s.Passed, s.Failed, s.Errored, s.ScoreSum, s.ResultsPassed, s.ResultsJudged,
+			s.CostSum, s.CostCount, s.LatencySum, s.LatencyCount)...)
+		if s.Tally().Judged() < 0 {
+			shrunk.add(key...)
 		}
 	}
-	for series, since := range t.ledger.stale {
-		stale.add(t.Org, series.AgentKey, series.DatasetKey, since)
+	for k := range t.ledger.series {
+		if k != (SeriesKey{}) { // that one is every org's, and no filter names it
+			series.add(k.AgentKey, k.DatasetKey)
+		}
 	}
-	return t.pipeline(ctx, stale.in(insertStale), t.lock("ledger"), rollups.in(upsertRollups),
+	for k, since := range t.ledger.stale {
+		stale.add(t.Org, k.AgentKey, k.DatasetKey, since)
+	}
+	t.queue(stale.in(insertStale), t.lock("ledger"), series.in(insertSeries), rollups.in(upsertRollups), shrunk.in(deleteEmptyRollups),
 		statement{upsertStandings, []any{eval.RegressionWindow, slices.Collect(maps.Keys(t.ledger.agents))}})
 }
 

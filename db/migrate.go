@@ -103,7 +103,7 @@ func (s *Store) applyMigrations(ctx context.Context) error {
 
 // Analyze refreshes the planner's statistics after a bulk load, sooner than autovacuum would.
 func (s *Store) Analyze(ctx context.Context) error {
-	return s.exec(ctx, `ANALYZE (SKIP_LOCKED) runs, parts, run_labels, results, rollups`)
+	return s.exec(ctx, `ANALYZE (SKIP_LOCKED) runs, parts, terms, results, rollups`)
 }
 
 // Major is the Postgres server's major version.

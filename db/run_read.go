@@ -39,7 +39,7 @@ func (q Queries) runsByKey(ctx context.Context, keys []int64) ([]*eval.Run, erro
 			}
 			part, known := p, false
 			if part.Agent.Config, known = configs[p.Agent.Key]; !known {
-				err = cmp.Or(err, decode(config, &part.Agent.Config))
+				err = cmp.Or(err, decodeConfig(config, &part.Agent.Config))
 				configs[p.Agent.Key] = part.Agent.Config
 			}
 			err = cmp.Or(err, decode(graders, &part.Graders))

@@ -2,8 +2,6 @@ package db
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/binary"
 	"reflect"
 	"slices"
 	"time"
@@ -19,7 +17,6 @@ var (
 		sample bool, keep_until timestamptz, replay_of text, digest bytea, info json`)
 	insertParts = insertSQL("parts", `run_key int8, seq int4, org_id text, agent_key int8, dataset_key int8, started_at timestamptz,
 		score float8, verdict text, tracked bool, awaits_review bool, on_branch bool, latency_ms float8, graders json`)
-	insertLabels  = insertSQL("run_labels", `hash int8, started_at timestamptz, run_key int8`)
 	insertResults = insertSQL("results", `run_key int8, seq int4, part int4, item int4, trial int4, measure int4, score float8,
 		status text, case_id text, grader text, reasoning text, detail json, review json`)
 	insertItems = insertSQL("items", `run_key int8, seq int4, content json`)
@@ -32,12 +29,10 @@ const (
 	updateRun = ` ON CONFLICT (key) DO UPDATE SET status = excluded.status, dataset_key = excluded.dataset_key,
 		dataset_version = excluded.dataset_version, started_at = excluded.started_at, finished_at = excluded.finished_at,
 		cost_usd = excluded.cost_usd, untracked = excluded.untracked, keep_until = excluded.keep_until, info = excluded.info`
-	deleteLabels = `DELETE FROM run_labels l USING unnest($1::int8[], $2::timestamptz[], $3::int8[]) AS u (hash, at, key)
-		WHERE (l.hash, l.started_at, l.run_key) = (u.hash, u.at, u.key)`
 )
 
 // runRows is the one write path: every door's runs become rows here.
-type runRows struct{ runs, parts, labels, results, items, queue bulk }
+type runRows struct{ runs, parts, terms, results, items, queue bulk }
 
 func (w *runRows) addHead(r *eval.Run) {
 	w.runs.add(r.Key, r.OrgID, eval.Clean(r.ID), string(r.Source), string(r.Status), eval.Clean(r.Name), r.Dataset.Key, r.Dataset.Version,
@@ -51,18 +46,7 @@ func (w *runRows) addHead(r *eval.Run) {
 		w.parts.add(r.Key, seq, r.OrgID, p.Agent.Key, r.Dataset.Key, r.StartedAt, score, string(p.Verdict), p.Tracked,
 			p.AwaitsReview, r.Labels["branch"] != "", p.LatencyMS, text(p.Graders))
 	}
-	addLabels(&w.labels, r)
-}
-
-func addLabels(to *bulk, r *eval.Run) {
-	for key, value := range r.Labels {
-		to.add(labelHash(key, value), r.StartedAt, r.Key)
-	}
-}
-
-func labelHash(key, value string) int64 {
-	sum := sha256.Sum256([]byte(key + "\x00" + value))
-	return int64(binary.BigEndian.Uint64(sum[:]))
+	addTerms(&w.terms, r)
 }
 
 func (w *runRows) addResult(r *eval.Run, res *eval.Result) {
@@ -85,7 +69,7 @@ func (w *runRows) addResult(r *eval.Run, res *eval.Result) {
 }
 
 func (w *runRows) statements(onConflict string) []statement {
-	return []statement{w.runs.in(insertRuns + onConflict), w.parts.in(insertParts), w.labels.in(insertLabels),
+	return []statement{w.runs.in(insertRuns + onConflict), w.parts.in(insertParts), w.terms.in(insertTerms),
 		w.results.in(insertResults), w.items.in(insertItems), w.queue.in(insertQueue)}
 }
 
@@ -99,6 +83,7 @@ func settleRun(r *eval.Run) {
 
 // AddRuns stores new runs, whose agents and datasets Resolve has looked up.
 func (t *Tx) AddRuns(ctx context.Context, runs []*eval.Run) error {
+	const rowsPerStatement = 5000 // bounds the memory that a huge run takes on its way out
 	var w runRows
 	for _, r := range runs {
 		r.Key, r.OrgID = t.store.nextKey(t.Now), t.Org
@@ -107,12 +92,19 @@ func (t *Tx) AddRuns(ctx context.Context, runs []*eval.Run) error {
 		w.addHead(r)
 		for i := range r.Results {
 			w.addResult(r, &r.Results[i])
+			if w.results.len() == rowsPerStatement {
+				if err := t.pipeline(ctx, w.results.in(insertResults)); err != nil {
+					return err
+				}
+				w.results = bulk{}
+			}
 		}
 		for seq := range r.Items {
 			w.items.add(r.Key, seq, text(&r.Items[seq]))
 		}
 	}
-	return t.pipeline(ctx, w.statements("")...)
+	t.queue(w.statements("")...)
+	return nil
 }
 
 // UpdateRun locks a run, lets change edit it, and stores what differs. change may add and remove
@@ -139,9 +131,9 @@ func (t *Tx) UpdateRun(ctx context.Context, key int64, change func(*eval.Run) er
 	t.ledger.post(r, 1)
 
 	var w runRows
-	var oldLabels, oldResults, oldItems bulk
+	var oldTerms, oldResults, oldItems bulk
 	w.addHead(r)
-	addLabels(&oldLabels, &old)
+	addTerms(&oldTerms, &old)
 	for i := range r.Results {
 		if i >= len(old.Results) || !reflect.DeepEqual(&old.Results[i], &r.Results[i]) {
 			oldResults.add(i)
@@ -161,7 +153,7 @@ func (t *Tx) UpdateRun(ctx context.Context, key int64, change func(*eval.Run) er
 		oldItems.add(i)
 	}
 	const these = ` WHERE run_key = $1 AND seq = ANY($2::int4[])`
-	return r, t.pipeline(ctx, append([]statement{{`DELETE FROM parts WHERE run_key = $1`, []any{key}}, oldLabels.in(deleteLabels),
+	return r, t.pipeline(ctx, append([]statement{{`DELETE FROM parts WHERE run_key = $1`, []any{key}}, oldTerms.in(deleteTerms),
 		oldResults.in(`DELETE FROM results`+these, key), oldResults.in(`DELETE FROM review_queue`+these, key),
 		oldItems.in(`DELETE FROM items`+these, key)}, w.statements(updateRun)...)...)
 }
@@ -180,12 +172,12 @@ func (t *Tx) DeleteRuns(ctx context.Context, keys []int64) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	var labels bulk
+	var terms bulk
 	for _, r := range runs {
 		t.ledger.post(r, -1)
-		addLabels(&labels, r)
+		addTerms(&terms, r)
 	}
-	statements := []statement{labels.in(deleteLabels), {`DELETE FROM runs WHERE key = ANY($1)`, []any{keys}}}
+	statements := []statement{terms.in(deleteTerms), {`DELETE FROM runs WHERE key = ANY($1)`, []any{keys}}}
 	for _, table := range []string{"parts", "results", "items", "run_inputs", "review_queue", "baselines"} {
 		statements = append(statements, statement{`DELETE FROM ` + table + ` WHERE run_key = ANY($1)`, []any{keys}})
 	}
@@ -231,7 +223,7 @@ func (t *Tx) PutInput(ctx context.Context, r *eval.Run, sealed []byte) error {
 
 // Input returns a queued run's input, or nil once it has been dropped.
 func (q Queries) Input(ctx context.Context, r *eval.Run) (sealed []byte, err error) {
-	err = q.prepared(ctx, `SELECT sealed FROM run_inputs WHERE run_key = $1`, []any{r.Key}, []any{&sealed}, func() error { return nil })
+	err = q.preparedRow(ctx, `SELECT sealed FROM run_inputs WHERE run_key = $1`, []any{r.Key}, &sealed)
 	return sealed, err
 }
 

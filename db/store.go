@@ -4,7 +4,7 @@
 // Most statements go through bun. Those on the paths that record runs, receive spans and
 // load lists use pgx on the same connection, for prepared statements and pipelining.
 // A prepared plan may be made while a table is still empty, so these statements leave the
-// planner no choice: look-ups are LATERAL, and org_id || ” keeps it off an org-wide index.
+// planner no choice: look-ups are LATERAL, and an org that is only checked is written so that it matches no index.
 package db
 
 import (
@@ -20,7 +20,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgtype"
@@ -30,17 +29,7 @@ import (
 	"github.com/riverqueue/river/riverdriver/riverdatabasesql"
 	"github.com/uptrace/bun"
 	"github.com/uptrace/bun/dialect/pgdialect"
-
-	"evalboard/app/eval"
 )
-
-// Queries are the reads, which work alike on a Store and inside a Tx.
-type Queries struct {
-	bun bun.IDB
-	pg  interface {
-		Query(ctx context.Context, sql string, args ...any) (pgx.Rows, error)
-	}
-}
 
 // Store is a connection pool to one schema.
 type Store struct {
@@ -80,7 +69,7 @@ func Open(ctx context.Context, url, schema string, now func() time.Time) (*Store
 		return nil, err
 	}
 	s := &Store{Schema: schema, now: now, pool: pool, db: bun.NewDB(stdlib.OpenDBFromPool(pool), pgdialect.New())}
-	s.Queries = Queries{s.db, pool}
+	s.Queries = Queries{s.db, pool, func(context.Context) error { return nil }}
 	if err = pool.Ping(ctx); err == nil {
 		s.jobs, err = river.NewClient(riverdatabasesql.New(s.db.DB), &river.Config{Schema: schema})
 	}
@@ -126,69 +115,4 @@ func IsAway(err error) bool {
 	return connecting || network || pgconn.SafeToRetry(err) || slices.ContainsFunc([]error{io.EOF, io.ErrUnexpectedEOF,
 		driver.ErrBadConn, sql.ErrConnDone, sql.ErrTxDone, pgconn.ErrConnClosed, pgx.ErrTxCommitRollback, context.DeadlineExceeded},
 		func(target error) bool { return errors.Is(err, target) })
-}
-
-// all runs a query and scans its rows by column name.
-func all[T any](ctx context.Context, q Queries, query string, args ...any) ([]T, error) {
-	var rows []T
-	err := q.bun.NewRaw(query, args...).Scan(ctx, &rows)
-	return rows, err
-}
-
-// one is all for a single row. With none, the error says that what was not found.
-func one[T any](ctx context.Context, q Queries, what, query string, args ...any) (row T, err error) {
-	if err = q.bun.NewRaw(query, args...).Scan(ctx, &row); errors.Is(err, sql.ErrNoRows) {
-		err = notFound(what)
-	}
-	return row, err
-}
-
-func notFound(what string) error { return eval.Errorf(eval.NotFound, "%s not found", what) }
-
-// exec runs a statement.
-func (q Queries) exec(ctx context.Context, query string, args ...any) error {
-	_, err := q.bun.ExecContext(ctx, query, args...)
-	return err
-}
-
-// change is exec for a statement that must hit a row.
-func (q Queries) change(ctx context.Context, what, query string, args ...any) error {
-	_, err := one[int](ctx, q, what, query+" RETURNING 1", args...)
-	return err
-}
-
-// prepared runs a cached statement with $n arguments, and scans each row into targets before calling each.
-func (q Queries) prepared(ctx context.Context, query string, args, targets []any, each func() error) error {
-	return q.forEach(ctx, query, append([]any{pgx.QueryExecModeCacheStatement}, args...), targets, each)
-}
-
-// binary is prepared for a query that bun built and that returns many rows, which are cheaper to read in binary form.
-func (q Queries) binary(ctx context.Context, query string, targets []any, each func() error) error {
-	return q.forEach(ctx, query, []any{pgx.QueryExecModeDescribeExec}, targets, each)
-}
-
-func (q Queries) forEach(ctx context.Context, query string, args, targets []any, each func() error) error {
-	rows, err := q.pg.Query(ctx, query, args...)
-	if err == nil {
-		_, err = pgx.ForEachRow(rows, targets, each)
-	}
-	return err
-}
-
-// inScope is the condition that keeps a list within the scope. column holds the row's org.
-func inScope(column string, scope eval.Scope) any {
-	if scope.All {
-		return bun.Safe("true")
-	}
-	return bun.SafeQuery("? = ?", bun.Safe(column), scope.Org)
-}
-
-// text is a value as JSON for a json column. bun's own encoding mishandles the characters \u0000.
-func text(v any) string { return string(eval.Marshal(v)) }
-
-func decode(data []byte, v any) error {
-	if len(data) == 0 {
-		return nil
-	}
-	return json.Unmarshal(data, v, eval.Lenient)
 }

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -26,6 +24,7 @@ type Tx struct {
 	store  *Store
 	tx     bun.Tx
 	conn   *pgx.Conn
+	queued []statement
 	ledger ledger
 }
 
@@ -61,11 +60,12 @@ func (s *Store) write(ctx context.Context, org string, fn func(*Tx) error) error
 		return err
 	}
 	defer func() { _ = t.tx.Rollback() }() // does nothing after a commit
-	t.Queries = Queries{t.tx, t.conn}
+	t.Queries = Queries{t.tx, t.conn, t.flush}
 	if err := fn(t); err != nil {
 		return err
 	}
-	if err := t.settle(ctx); err != nil {
+	t.settle()
+	if err := t.flush(ctx); err != nil {
 		return err
 	}
 	return t.tx.Commit()
@@ -97,14 +97,18 @@ func (s *Store) nextKey(now time.Time) int64 {
 	}
 }
 
-// statement is SQL with $n arguments.
-type statement struct {
-	sql  string
-	args []any
-}
+// UniqueTime returns the present, at a microsecond that this process has not given out before.
+func (s *Store) UniqueTime() time.Time { return time.UnixMicro(s.nextKey(s.now())).UTC() }
 
-// pipeline sends prepared statements in one round trip, passing over empty ones.
+// queue holds statements back until the transaction next speaks to Postgres, so that they need no round trip of their own.
+func (t *Tx) queue(statements ...statement) { t.queued = append(t.queued, statements...) }
+
+// flush sends what is queued.
+func (t *Tx) flush(ctx context.Context) error { return t.pipeline(ctx) }
+
+// pipeline sends what is queued and then these statements, prepared and in one round trip. It passes over empty ones.
 func (t *Tx) pipeline(ctx context.Context, statements ...statement) error {
+	statements, t.queued = append(t.queued, statements...), nil
 	var batch pgx.Batch
 	for _, s := range statements {
 		if s.sql == "" {
@@ -115,49 +119,8 @@ func (t *Tx) pipeline(ctx context.Context, statements ...statement) error {
 		}
 		batch.Queue(s.sql, s.args...)
 	}
+	if batch.Len() == 0 {
+		return nil
+	}
 	return t.conn.SendBatch(ctx, &batch).Close()
 }
-
-// bulk gathers rows by column, for a statement that reads them with unnest.
-type bulk struct{ columns [][]any }
-
-func (b *bulk) add(values ...any) {
-	if b.columns == nil {
-		b.columns = make([][]any, len(values))
-	}
-	for i, v := range values {
-		b.columns[i] = append(b.columns[i], v)
-	}
-}
-
-// in binds the rows to sql, after any leading arguments. Without rows there is no statement.
-func (b *bulk) in(sql string, args ...any) statement {
-	if b.columns == nil {
-		return statement{}
-	}
-	for _, column := range b.columns {
-		args = append(args, column)
-	}
-	return statement{sql, args}
-}
-
-// insertSQL builds a bulk insert from "name type" pairs.
-func insertSQL(table, columns string) string {
-	var names, arrays []string
-	for i, column := range strings.Split(columns, ",") {
-		name, kind, _ := strings.Cut(strings.TrimSpace(column), " ")
-		names, arrays = append(names, name), append(arrays, "$"+strconv.Itoa(i+1)+"::"+kind+"[]")
-	}
-	return "INSERT INTO " + table + " (" + strings.Join(names, ", ") + ") SELECT * FROM unnest(" + strings.Join(arrays, ", ") + ")"
-}
-
-// orNull is a value as JSON, or NULL when it is empty.
-func orNull(v any) any {
-	if s := text(v); s != "{}" && s != "null" {
-		return s
-	}
-	return nil
-}
-
-// UniqueTime returns the present, at a microsecond that this process has not given out before.
-func (s *Store) UniqueTime() time.Time { return time.UnixMicro(s.nextKey(s.now())).UTC() }

@@ -69,14 +69,16 @@ func (s *Service) AddChannel(ctx context.Context, actor eval.Actor, in NewChanne
 	c = eval.Channel{ID: eval.NewID("ch"), OrgID: actor.Org, Name: cmp.Or(in.Name, origin), Kind: in.Kind, Origin: origin, Team: in.Team,
 		AgentID: in.AgentID, Events: in.Events, Sealed: s.Key.Seal(eval.Marshal(address{in.URL, signingSecret}), actor.Org, origin)}
 	return c, signingSecret, s.Store.Write(ctx, actor.Org, func(tx *db.Tx) error {
-		return cmp.Or(tx.AddChannel(ctx, c), tx.Audit(ctx, actor.Name, "alert.create", c.ID, c.Origin))
+		tx.Audit(actor.Name, "alert.create", c.ID, c.Origin)
+		return tx.AddChannel(ctx, c)
 	})
 }
 
 // DeleteChannel deletes a channel.
 func (s *Service) DeleteChannel(ctx context.Context, actor eval.Actor, id string) error {
 	return s.Store.Write(ctx, actor.Org, func(tx *db.Tx) error {
-		return cmp.Or(tx.DeleteChannel(ctx, id), tx.Audit(ctx, actor.Name, "alert.delete", id, ""))
+		tx.Audit(actor.Name, "alert.delete", id, "")
+		return tx.DeleteChannel(ctx, id)
 	})
 }
 

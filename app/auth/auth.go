@@ -171,7 +171,8 @@ func (s *Service) ChangePassword(ctx context.Context, actor eval.Actor, current,
 	}
 	user.PasswordHash = hashPassword(password)
 	if err := s.Store.Write(ctx, user.OrgID, func(tx *db.Tx) error {
-		return cmp.Or(tx.PutUser(ctx, user), tx.Audit(ctx, actor.Name, "user.password", user.Email, ""))
+		tx.Audit(actor.Name, "user.password", user.Email, "")
+		return tx.PutUser(ctx, user)
 	}); err != nil {
 		return "", err
 	}

@@ -43,7 +43,8 @@ func (s *Service) addLink(ctx context.Context, actor eval.Actor, action string, 
 	secret := NewSecret()
 	link.Hash, link.InvitedBy, link.ExpiresAt = Hash(secret), actor.ID, s.Now().Add(linkLife)
 	return LinkPath(secret), s.Store.Write(ctx, link.OrgID, func(tx *db.Tx) error {
-		return cmp.Or(tx.AddInvitation(ctx, link), tx.Audit(ctx, actor.Name, action, link.Email, string(link.Role)))
+		tx.Audit(actor.Name, action, link.Email, string(link.Role))
+		return tx.AddInvitation(ctx, link)
 	})
 }
 
@@ -109,7 +110,8 @@ func (s *Service) Join(ctx context.Context, secret, email, password string) (str
 		if other, err := tx.User(ctx, eval.Scope{All: true}, email); err == nil && other.ID != user.ID {
 			return eval.Errorf(eval.Conflict, "%s already has an account", email)
 		}
-		return cmp.Or(tx.UseInvitation(ctx, link), tx.PutUser(ctx, user), tx.Audit(ctx, email, "user.join", email, string(user.Role)))
+		tx.Audit(email, "user.join", email, string(user.Role))
+		return cmp.Or(tx.UseInvitation(ctx, link), tx.PutUser(ctx, user))
 	}); err != nil {
 		return "", err
 	}
@@ -142,6 +144,7 @@ func (s *Service) changeUser(ctx context.Context, actor eval.Actor, idOrEmail, a
 		if err == nil && user.Role == eval.Operator && operators == 1 && detail != string(eval.Operator) {
 			return eval.Errorf(eval.Conflict, "%s is the last operator; add another first", user.Email)
 		}
-		return cmp.Or(err, change(tx, user), tx.Audit(ctx, actor.Name, action, user.Email, detail))
+		tx.Audit(actor.Name, action, user.Email, detail)
+		return cmp.Or(err, change(tx, user))
 	})
 }

@@ -19,8 +19,8 @@ func (s *Service) CreateToken(ctx context.Context, actor eval.Actor, name string
 	}
 	id, secret = eval.NewID("tok"), NewSecret()
 	return id, secret, s.Store.Write(ctx, actor.Org, func(tx *db.Tx) error {
-		return cmp.Or(tx.AddToken(ctx, eval.Token{ID: id, Name: name, Role: role}, Hash(secret)),
-			tx.Audit(ctx, actor.Name, "token.create", id, fmt.Sprintf("%s, as %s", name, role)))
+		tx.Audit(actor.Name, "token.create", id, fmt.Sprintf("%s, as %s", name, role))
+		return tx.AddToken(ctx, eval.Token{ID: id, Name: name, Role: role}, Hash(secret))
 	})
 }
 
@@ -31,7 +31,8 @@ func (s *Service) RevokeToken(ctx context.Context, actor eval.Actor, id string) 
 		return err
 	}
 	return s.Store.Write(ctx, token.OrgID, func(tx *db.Tx) error {
-		return cmp.Or(tx.DeleteToken(ctx, id), tx.Audit(ctx, actor.Name, "token.revoke", id, token.Name))
+		tx.Audit(actor.Name, "token.revoke", id, token.Name)
+		return tx.DeleteToken(ctx, id)
 	})
 }
 
@@ -64,7 +65,7 @@ func (s *Service) putOrg(ctx context.Context, actor eval.Actor, action string, o
 		return eval.FieldErrorf("retentionDays", "must be between 0 (keep for ever) and 36500")
 	}
 	return s.Store.Write(ctx, org.ID, func(tx *db.Tx) error {
-		return cmp.Or(tx.PutOrg(ctx, org.Name, org.RetentionDays),
-			tx.Audit(ctx, actor.Name, action, org.ID, fmt.Sprintf("%s, retention %d days", org.Name, org.RetentionDays)))
+		tx.Audit(actor.Name, action, org.ID, fmt.Sprintf("%s, retention %d days", org.Name, org.RetentionDays))
+		return tx.PutOrg(ctx, org.Name, org.RetentionDays)
 	})
 }

@@ -86,11 +86,11 @@ func (s *Service) baseOf(ctx context.Context, head *eval.Run, scope eval.Scope, 
 		}
 		page = db.Page{Limit: 1, After: &db.Position{StartedAt: head.StartedAt, RunKey: head.Key}}
 	}
-	sel, err := s.Store.Select(ctx, db.Filter{Series: &series, Labels: labels, InSeries: len(labels) == 0})
+	sel, err := s.Store.Select(ctx, db.Filter{Scope: eval.In(head.OrgID), Series: &series, Labels: labels, InSeries: len(labels) == 0})
 	if err != nil {
 		return nil, err
 	}
-	rows, err := s.Store.Rows(ctx, sel.Within(head.OrgID), page)
+	rows, err := s.Store.Rows(ctx, sel, page)
 	for _, row := range rows {
 		if verdict := row.Part().Verdict; row.Run.Key != head.Key && row.Run.ReplayOf == "" && (verdict == eval.Passed || verdict == eval.Failed) {
 			return row.Run, nil

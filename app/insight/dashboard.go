@@ -178,7 +178,7 @@ type CardChart struct {
 func (s *Service) CardChart(ctx context.Context, a *eval.Agent) (*CardChart, error) {
 	const cardRuns = 150
 	chart := &CardChart{Days: a.Config.DriftDays(), PriorMean: a.PriorMean}
-	sel := db.Selection{Filter: db.Filter{InSeries: true, From: s.Now().AddDate(0, 0, -chart.Days)}}.Agents(a.Key)
+	sel := db.Selection{Filter: db.Filter{InSeries: true, From: s.Now().AddDate(0, 0, -chart.Days)}}.OfAgents(a.Key)
 	var err error
 	if chart.Daily, err = s.crowded(ctx, sel, cardRuns); err != nil {
 		return nil, err

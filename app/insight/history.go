@@ -21,6 +21,7 @@ type RunFilter struct {
 	From    time.Time        `query:"from" json:"from,omitzero" doc:"Started on or after"`
 	To      time.Time        `query:"to,endOfDay" json:"to,omitzero" doc:"Started before this time, or on this date at the latest"`
 	Verdict eval.Status      `query:"verdict" json:"verdict" doc:"passed, failed, errored, pending or skipped"`
+	Pending bool             `query:"pending" json:"pending" doc:"Only runs that wait for a human grade"`
 }
 
 // RunQuery is a page of Run History.
@@ -58,12 +59,12 @@ func (s *Service) Select(ctx context.Context, scope eval.Scope, f RunFilter) (db
 		return db.Selection{}, eval.FieldErrorf("verdict", "must be passed, failed, errored, pending or skipped")
 	}
 	return s.Store.Select(ctx, db.Filter{Scope: scope, AgentID: f.Agent, DatasetID: f.Dataset, Team: f.Team, Labels: labels,
-		Statuses: f.Status, From: f.From, To: f.To, Verdict: f.Verdict})
+		Statuses: f.Status, From: f.From, To: f.To, Verdict: f.Verdict, AwaitsReview: f.Pending})
 }
 
 // byStart reports whether the list is ordered by start time, as any filter but status makes it.
 func (f RunFilter) byStart() bool {
-	return f.Agent+f.Dataset+f.Team+string(f.Verdict) != "" || len(f.Label) > 0 || !f.From.IsZero() || !f.To.IsZero()
+	return f.Agent+f.Dataset+f.Team+string(f.Verdict) != "" || len(f.Label) > 0 || f.Pending || !f.From.IsZero() || !f.To.IsZero()
 }
 
 // CheckLimit returns a list's limit, or its default, and refuses one outside 1 to most.
@@ -119,7 +120,6 @@ func (s *Service) Runs(ctx context.Context, scope eval.Scope, q RunQuery) (list 
 	for _, row := range rows {
 		list.Runs = append(list.Runs, row.Run)
 	}
-	list.Runs = slices.Compact(list.Runs)
 	return list, err
 }
 
@@ -190,7 +190,7 @@ func (s *Service) historyDays(ctx context.Context, sel db.Selection, agents []ev
 		for _, a := range slices.SortedFunc(slices.Values(agents), byRecency)[:min(len(agents), chartLines)] {
 			keys = append(keys, a.Key)
 		}
-		sel = sel.Agents(keys...)
+		sel = sel.OfAgents(keys...)
 	}
 	found.runs, err = s.daySamples(ctx, sel, db.ByAgent)
 	return found, err

@@ -51,7 +51,11 @@ func (s *Service) Overview(ctx context.Context, scope eval.Scope) (o Overview, e
 }
 
 func (s *Service) regressions(ctx context.Context, scope eval.Scope, o *Overview) (err error) {
-	if o.HasRuns, err = s.crowded(ctx, db.Selection{Filter: db.Filter{Scope: scope}}, 0); err != nil {
+	everything, err := s.Store.Select(ctx, db.Filter{Scope: scope})
+	if err != nil {
+		return err
+	}
+	if o.HasRuns, err = s.crowded(ctx, everything, 0); err != nil {
 		return err
 	}
 	if o.HasSample, err = s.Store.HasSample(ctx, scope.Org); err != nil {
@@ -77,7 +81,11 @@ func (s *Service) ruleDrops(ctx context.Context, scope eval.Scope, o *Overview) 
 }
 
 func (s *Service) erroredRuns(ctx context.Context, scope eval.Scope, o *Overview) error {
-	rows, err := s.Store.Rows(ctx, db.Selection{Filter: db.Filter{Scope: scope, Verdict: eval.Errored, From: s.Now().AddDate(0, 0, -7)}}, db.Page{Limit: 5})
+	errored, err := s.Store.Select(ctx, db.Filter{Scope: scope, Verdict: eval.Errored, From: s.Now().AddDate(0, 0, -7)})
+	if err != nil {
+		return err
+	}
+	rows, err := s.Store.Rows(ctx, errored, db.Page{Limit: 5})
 	for _, row := range rows {
 		tally := row.Part().Tally()
 		reason := fmt.Sprintf("%d of %d results errored.", tally.Errored, tally.Total())

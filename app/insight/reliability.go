@@ -106,8 +106,13 @@ func (s *Service) Grid(ctx context.Context, d eval.Dataset, agentID string) (g G
 		return g, err
 	}
 	agent := newest[0].Part().Agent
-	rows, err := s.Store.Rows(ctx, sel.Agents(agent.Key), db.Page{Limit: columns})
-	if g.Agent = (Option{agent.ID, agent.Name}); err != nil {
+	g.Agent = Option{agent.ID, agent.Name}
+	series := db.SeriesKey{AgentKey: agent.Key, DatasetKey: d.Key}
+	if sel, err = s.Store.Select(ctx, db.Filter{Scope: eval.In(d.OrgID), Series: &series, Tracked: true}); err != nil {
+		return g, err
+	}
+	rows, err := s.Store.Rows(ctx, sel, db.Page{Limit: columns})
+	if err != nil {
 		return g, err
 	}
 	for i, size := 0, 0; i < len(rows); i++ {

@@ -31,7 +31,8 @@ func (s *Service) PutCard(ctx context.Context, actor eval.Actor, id string, chan
 		if err := cmp.Or(eval.RequireName("id", id), card.Check(), eval.Within("evalConfig", s.checkConfig(card))); err != nil {
 			return err
 		}
-		return cmp.Or(tx.PutAgent(ctx, card, old), tx.Audit(ctx, actor.Name, "agent.update", id, string(eval.Marshal(change))))
+		tx.Audit(actor.Name, "agent.update", id, string(eval.Marshal(change)))
+		return tx.PutAgent(ctx, card, old)
 	})
 	if err != nil {
 		return nil, err
@@ -64,9 +65,10 @@ func (s *Service) DeleteAgent(ctx context.Context, actor eval.Actor, id string) 
 	return s.Store.Write(ctx, actor.Org, func(tx *db.Tx) error {
 		page := db.Page{Limit: deleteBatch}
 		for {
-			rows, err := tx.Rows(ctx, db.Selection{}.Agents(agent.Key), page)
+			rows, err := tx.Rows(ctx, db.Selection{}.OfAgents(agent.Key), page)
 			if err != nil || len(rows) == 0 {
-				return cmp.Or(err, tx.DeleteAgent(ctx, agent), tx.Audit(ctx, actor.Name, "agent.delete", id, ""))
+				tx.Audit(actor.Name, "agent.delete", id, "")
+				return cmp.Or(err, tx.DeleteAgent(ctx, agent))
 			}
 			var own []int64
 			for _, row := range rows {
@@ -114,6 +116,7 @@ func (s *Service) Acknowledge(ctx context.Context, actor eval.Actor, agentID str
 		if err != nil {
 			return err
 		}
-		return cmp.Or(tx.Acknowledge(ctx, agent, change, actor.Name), tx.Audit(ctx, actor.Name, "change.acknowledge", agentID, fmt.Sprint(change)))
+		tx.Audit(actor.Name, "change.acknowledge", agentID, fmt.Sprint(change))
+		return tx.Acknowledge(ctx, agent, change, actor.Name)
 	})
 }

@@ -23,7 +23,8 @@ func (s *Service) PutDataset(ctx context.Context, actor eval.Actor, id string, s
 }
 
 func putDataset(ctx context.Context, tx *db.Tx, actor eval.Actor, set *eval.EvalSet) error {
-	return cmp.Or(tx.PutDataset(ctx, set), tx.Audit(ctx, actor.Name, "dataset.update", set.ID, fmt.Sprintf("%d cases", len(set.Cases))))
+	tx.Audit(actor.Name, "dataset.update", set.ID, fmt.Sprintf("%d cases", len(set.Cases)))
+	return tx.PutDataset(ctx, set)
 }
 
 // AddCases makes a new version of a dataset with the cases added. The dataset need not exist.
@@ -78,6 +79,7 @@ func (s *Service) MarkMustPass(ctx context.Context, actor eval.Actor, id, caseID
 		if must {
 			cases = append(cases, caseID)
 		}
-		return cmp.Or(tx.SetMustPass(ctx, id, cases), tx.Audit(ctx, actor.Name, "dataset.update", id, fmt.Sprintf("case %s must pass: %t", caseID, must)))
+		tx.Audit(actor.Name, "dataset.update", id, fmt.Sprintf("case %s must pass: %t", caseID, must))
+		return tx.SetMustPass(ctx, id, cases)
 	})
 }

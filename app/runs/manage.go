@@ -1,7 +1,6 @@
 package runs
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -46,7 +45,8 @@ func (s *Service) Delete(ctx context.Context, actor eval.Actor, id string) error
 		if err == nil && deleted == 0 && r.KeepUntil != nil {
 			return errKept("run "+id, *r.KeepUntil)
 		}
-		return cmp.Or(err, tx.Audit(ctx, actor.Name, "run.delete", id, ""))
+		tx.Audit(actor.Name, "run.delete", id, "")
+		return err
 	})
 }
 
@@ -63,7 +63,8 @@ func (s *Service) Expire(ctx context.Context, budget time.Duration) error {
 				if deleted, err = tx.ExpireRuns(ctx, tx.Now.AddDate(0, 0, -org.RetentionDays), deleteBatch); err != nil || deleted == 0 {
 					return err
 				}
-				return tx.Audit(ctx, "retention", "run.expire", org.ID, fmt.Sprintf("%d runs older than %d days", deleted, org.RetentionDays))
+				tx.Audit("retention", "run.expire", org.ID, fmt.Sprintf("%d runs older than %d days", deleted, org.RetentionDays))
+				return nil
 			})
 		}
 	}

@@ -82,7 +82,8 @@ func (s *Service) Replay(ctx context.Context, actor eval.Actor, id string, reque
 	r.Finish(s.Now())
 	return r, s.Store.Write(ctx, original.OrgID, func(tx *db.Tx) error {
 		_, err := s.Add(ctx, tx, r)
-		return cmp.Or(err, tx.Audit(ctx, actor.Name, "run.replay", original.ID, fmt.Sprintf("as %s, with %s", r.ID, strings.Join(names, ", "))))
+		tx.Audit(actor.Name, "run.replay", original.ID, fmt.Sprintf("as %s, with %s", r.ID, strings.Join(names, ", ")))
+		return err
 	})
 }
 

@@ -206,7 +206,8 @@ func (s *Service) Update(ctx context.Context, actor eval.Actor, id, action strin
 		if err != nil || action == "" {
 			return err
 		}
-		return tx.Audit(ctx, actor.Name, action, id, detail)
+		tx.Audit(actor.Name, action, id, detail)
+		return nil
 	})
 	return r, err
 }

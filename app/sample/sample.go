@@ -35,7 +35,8 @@ func (s *Service) Load(ctx context.Context, actor eval.Actor) error {
 		_, err := s.Runs.Add(ctx, tx, g.runs...)
 		nightly := eval.Schedule{ID: eval.NewID("sch"), Name: "Checkout nightly (sample)", Team: "Payments", DatasetID: checkoutSuite, Trials: 2,
 			IntervalHours: 24, NextRunAt: tx.Now.Add(db.Day), CreatedAt: tx.Now, Sample: true}
-		return cmp.Or(err, tx.PutSchedule(ctx, &nightly), tx.Audit(ctx, actor.Name, "sample.load", actor.Org, ""))
+		tx.Audit(actor.Name, "sample.load", actor.Org, "")
+		return cmp.Or(err, tx.PutSchedule(ctx, &nightly))
 	})
 	if err != nil {
 		return err
@@ -52,6 +53,7 @@ func (s *Service) Load(ctx context.Context, actor eval.Actor) error {
 // Remove deletes the sample data, and nothing else.
 func (s *Service) Remove(ctx context.Context, actor eval.Actor) error {
 	return s.Runs.Store.Write(ctx, actor.Org, func(tx *db.Tx) error {
-		return cmp.Or(tx.DeleteSample(ctx), tx.Audit(ctx, actor.Name, "sample.remove", actor.Org, ""))
+		tx.Audit(actor.Name, "sample.remove", actor.Org, "")
+		return tx.DeleteSample(ctx)
 	})
 }

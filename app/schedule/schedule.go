@@ -116,12 +116,13 @@ func (s *Service) save(ctx context.Context, actor eval.Actor, id, action string,
 		if err := change(tx, &sch); err != nil {
 			return err
 		}
-		if err = tx.PutSchedule(ctx, &sch); err == nil && action != "" {
-			err = tx.Audit(ctx, actor.Name, action, sch.ID, fmt.Sprintf("%s: every %g hours, enabled: %t", sch.Name, sch.IntervalHours, sch.Enabled))
+		if action != "" {
+			tx.Audit(actor.Name, action, sch.ID, fmt.Sprintf("%s: every %g hours, enabled: %t", sch.Name, sch.IntervalHours, sch.Enabled))
 		}
-		if err == nil {
-			sch, err = tx.Schedule(ctx, actor.Org, sch.ID)
+		if err := tx.PutSchedule(ctx, &sch); err != nil {
+			return err
 		}
+		sch, err = tx.Schedule(ctx, actor.Org, sch.ID)
 		return err
 	})
 	return sch, err
@@ -130,7 +131,8 @@ func (s *Service) save(ctx context.Context, actor eval.Actor, id, action string,
 // Delete deletes a schedule. Its runs stay.
 func (s *Service) Delete(ctx context.Context, actor eval.Actor, id string) error {
 	return s.Runs.Store.Write(ctx, actor.Org, func(tx *db.Tx) error {
-		return cmp.Or(tx.DeleteSchedule(ctx, id), tx.Audit(ctx, actor.Name, "schedule.delete", id, ""))
+		tx.Audit(actor.Name, "schedule.delete", id, "")
+		return tx.DeleteSchedule(ctx, id)
 	})
 }
 

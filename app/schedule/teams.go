@@ -42,7 +42,8 @@ func (s *Service) PutTeam(ctx context.Context, actor eval.Actor, name string, ch
 				return eval.Within("target", err)
 			}
 		}
-		return cmp.Or(tx.PutTeam(ctx, team), tx.Audit(ctx, actor.Name, "team.update", name, detail))
+		tx.Audit(actor.Name, "team.update", name, detail)
+		return tx.PutTeam(ctx, team)
 	})
 	return team, err
 }

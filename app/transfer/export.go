@@ -18,8 +18,7 @@ import (
 // ExportQuery selects runs and says how to write them.
 type ExportQuery struct {
 	insight.RunFilter
-	Pending bool   `query:"pending" doc:"Only runs that wait for a human grade"`
-	As      string `query:"as" doc:"jsonl (whole runs, which import back), csv (a row per run and agent) or results.csv (a row per result)"`
+	As string `query:"as" doc:"jsonl (whole runs, which import back), csv (a row per run and agent) or results.csv (a row per result)"`
 }
 
 // Export checks the query, and returns a function that streams the runs, oldest first.
@@ -30,7 +29,6 @@ func (s *Service) Export(ctx context.Context, scope eval.Scope, q ExportQuery) (
 	if !ok {
 		err = eval.FieldErrorf("as", "must be jsonl, csv or results.csv")
 	}
-	sel.AwaitsReview = q.Pending
 	return "runs." + q.As, func(w io.Writer) error { return format(ctx, sel, w) }, err
 }
 

@@ -66,7 +66,8 @@ func (s *Service) Import(ctx context.Context, actor eval.Actor, files []importer
 		if err := flush(); err != nil || done.Added == 0 {
 			return err
 		}
-		return tx.Audit(ctx, actor.Name, "run.import", files[0].Name, fmt.Sprintf("%d runs from %d files", done.Added, len(files)))
+		tx.Audit(actor.Name, "run.import", files[0].Name, fmt.Sprintf("%d runs from %d files", done.Added, len(files)))
+		return nil
 	})
 	if err == nil && done.Added >= worthAnalyzing {
 		_ = s.Runs.Store.Analyze(ctx) // autovacuum gets to it otherwise

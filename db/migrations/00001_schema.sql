@@ -164,20 +164,26 @@ CREATE TABLE parts (
     graders       json NOT NULL,
     PRIMARY KEY (run_key, seq)
 );
-CREATE INDEX ON parts (started_at, run_key, seq) INCLUDE (score);
-CREATE INDEX ON parts (org_id, started_at, run_key, seq) INCLUDE (score);
-CREATE INDEX ON parts (agent_key, started_at, run_key, seq) INCLUDE (score, dataset_key);
-CREATE INDEX ON parts (dataset_key, started_at, run_key, seq) WHERE dataset_key > 0;
-CREATE INDEX ON parts (started_at, run_key, seq) WHERE awaits_review;
-CREATE INDEX ON parts (started_at, run_key, seq) WHERE verdict = 'errored';
+CREATE INDEX ON parts (started_at, run_key, seq) INCLUDE (score, verdict, tracked);
+CREATE INDEX ON parts (org_id, started_at, run_key, seq) INCLUDE (score, verdict, tracked);
+CREATE INDEX ON parts (agent_key, started_at, run_key, seq) INCLUDE (score, verdict, tracked);
+CREATE INDEX ON parts (agent_key, dataset_key, started_at, run_key, seq) INCLUDE (score, verdict, tracked);
 
--- A label's runs in time order, so that rare and common labels both page in constant time.
-CREATE TABLE run_labels (
-    hash       bigint,
-    started_at timestamptz,
-    run_key    bigint,
-    PRIMARY KEY (hash, started_at, run_key)
+-- Each pair of an agent and a dataset that has had a run.
+CREATE TABLE series (agent_key bigint, dataset_key bigint, PRIMARY KEY (agent_key, dataset_key));
+CREATE INDEX ON series (dataset_key);
+
+-- The parts that have a label, verdict or unusual state, in time order: within an org, and within a series.
+CREATE TABLE terms (
+    hash        bigint, -- of the org and the term
+    started_at  timestamptz,
+    run_key     bigint,
+    agent_key   bigint NOT NULL,
+    dataset_key bigint NOT NULL,
+    seq         integer,
+    PRIMARY KEY (hash, started_at, run_key, seq)
 );
+CREATE INDEX ON terms (hash, agent_key, dataset_key, started_at, run_key, seq);
 
 CREATE TABLE results (
     run_key   bigint,
@@ -229,7 +235,6 @@ CREATE TABLE rollups (
     latency_count  integer NOT NULL,
     PRIMARY KEY (agent_key, by_grader, day, dataset_key, org_id, grader)
 ) WITH (fillfactor = 80);
-CREATE INDEX ON rollups (dataset_key, by_grader, day) WHERE dataset_key > 0;
 
 -- Series that change detection has yet to look at, from the earliest run that changed.
 CREATE TABLE stale_series (

@@ -1,0 +1,61 @@
+package db
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+)
+
+// Bucket is the sums of one UTC day, for one agent or grader if the query splits by them.
+type Bucket struct {
+	Day      time.Time
+	AgentKey int64
+	Grader   string
+	Sums
+}
+
+// Split says what Days keeps apart.
+type Split int
+
+// The splits.
+const (
+	Together Split = iota
+	ByAgent
+	ByGrader
+)
+
+// RolledUp reports whether Days can answer for the selection.
+func (s Selection) RolledUp() bool {
+	return len(s.Labels)+len(s.Statuses) == 0 && s.Verdict == "" && !s.AwaitsReview
+}
+
+// Days returns the tracked runs' daily sums, oldest first, for the days that start within the selection.
+func (q Queries) Days(ctx context.Context, s Selection, split Split) (buckets []Bucket, err error) {
+	var days statement
+	agents, narrow := s.AgentKeys(), "true"
+	switch s.width {
+	case wholeInstallation:
+		agents = []int64{everyone}
+	case oneOrg:
+		agents, narrow = []int64{everyone}, "org_id = "+days.bind(s.Scope.Org)
+	case oneSeries:
+		narrow = "dataset_key = ANY(" + days.bind(s.keys(func(l lane) int64 { return l.DatasetKey })) + ")"
+	}
+	group := map[Split]string{Together: "0, ''", ByAgent: "agent_key, ''", ByGrader: "0, grader"}[split]
+	more := `sum(results_passed), sum(results_judged), sum(cost_sum), sum(cost_count), sum(latency_sum), sum(latency_count)`
+	if split == ByGrader {
+		more = "0, 0, 0::float8, 0, 0::float8, 0"
+	}
+	days.sql = fmt.Sprintf(`SELECT day, %s, sum(passed), sum(failed), sum(errored), sum(score_sum), %s FROM unnest(%s::int8[]) AS a (key),
+		LATERAL (SELECT * FROM rollups WHERE agent_key = a.key AND by_grader = %t AND day >= %s AND day < %s AND %s OFFSET 0) r
+		GROUP BY 1, 2, 3 HAVING sum(passed + failed + errored) > 0 ORDER BY 1`,
+		group, more, days.bind(agents), split == ByGrader, days.bind(s.From), days.bind(cmp.Or(s.To, endOfTime)), narrow)
+	var b Bucket
+	err = q.prepared(ctx, days.sql, days.args, []any{&b.Day, &b.AgentKey, &b.Grader, &b.Passed, &b.Failed, &b.Errored, &b.ScoreSum,
+		&b.ResultsPassed, &b.ResultsJudged, &b.CostSum, &b.CostCount, &b.LatencySum, &b.LatencyCount}, func() error {
+		buckets = append(buckets, b)
+		return nil
+	})
+	return buckets, err
+}

@@ -1,0 +1,68 @@
+package db
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgtype"
+)
+
+// statement is SQL with $n arguments.
+type statement struct {
+	sql  string
+	args []any
+}
+
+// bind adds an argument, and returns its placeholder.
+func (s *statement) bind(value any) string {
+	s.args = append(s.args, value)
+	return "$" + strconv.Itoa(len(s.args))
+}
+
+// bulk gathers rows by column, for a statement that reads them with unnest.
+type bulk struct{ columns []pgtype.FlatArray[any] }
+
+func (b *bulk) add(values ...any) {
+	if b.columns == nil {
+		b.columns = make([]pgtype.FlatArray[any], len(values))
+	}
+	for i, v := range values {
+		b.columns[i] = append(b.columns[i], v)
+	}
+}
+
+func (b *bulk) len() int {
+	if b.columns == nil {
+		return 0
+	}
+	return len(b.columns[0])
+}
+
+// in binds the rows to sql, after any leading arguments. Without rows there is no statement.
+func (b *bulk) in(sql string, args ...any) statement {
+	if b.columns == nil {
+		return statement{}
+	}
+	for _, column := range b.columns {
+		args = append(args, column)
+	}
+	return statement{sql, args}
+}
+
+// insertSQL builds a bulk insert from "name type" pairs.
+func insertSQL(table, columns string) string {
+	var names, arrays []string
+	for i, column := range strings.Split(columns, ",") {
+		name, kind, _ := strings.Cut(strings.TrimSpace(column), " ")
+		names, arrays = append(names, name), append(arrays, "$"+strconv.Itoa(i+1)+"::"+kind+"[]")
+	}
+	return "INSERT INTO " + table + " (" + strings.Join(names, ", ") + ") SELECT * FROM unnest(" + strings.Join(arrays, ", ") + ")"
+}
+
+// orNull is a value as JSON, or NULL when it is empty.
+func orNull(v any) any {
+	if s := text(v); s != "{}" && s != "null" {
+		return s
+	}
+	return nil
+}
