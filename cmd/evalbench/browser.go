@@ -32,7 +32,7 @@ func (s *server) measureFirstRow() {
 	tab, cancel := chromedp.NewContext(browser)
 	defer cancel()
 	check(chromedp.Do(tab))
-	must(chromedp.Call(tab, network.SetExtraHTTPHeaders, network.SetExtraHTTPHeadersParams{Headers: network.Headers{"Authorization": "Bearer " + token}}))
+	must(chromedp.Call(tab, network.SetExtraHTTPHeaders, network.SetExtraHTTPHeadersParams{Headers: network.Headers{"Authorization": "Bearer " + s.Token}}))
 	must(chromedp.Call(tab, network.SetCacheDisabled, network.SetCacheDisabledParams{CacheDisabled: true}))
 	var times []float64
 	var script float64

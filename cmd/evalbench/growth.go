@@ -76,5 +76,5 @@ func importTime(s *server, rows int) float64 {
 	}
 	path := filepath.Join(s.dir, "scores.csv")
 	check(os.WriteFile(path, file.Bytes(), 0o600))
-	return timed(func() { check(s.command("import", path).Run()) })
+	return timed(func() { s.run("import", path) })
 }

@@ -5,6 +5,7 @@ package main
 import (
 	"flag"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -24,18 +25,33 @@ func main() {
 	flag.StringVar(&o.mlflow, "mlflow", "", "URL of an empty MLflow server on this machine")
 	flag.StringVar(&o.trace, "trace", "docs/examples/traces.jsonl", "trace file to upload and score")
 	flag.StringVar(&o.evalSet, "eval-set", "docs/examples/evalset.json", "its eval set")
-	flag.StringVar(&o.only, "only", "writes,growth,history", "the parts to run")
+	flag.StringVar(&o.only, "only", "writes,growth,routes,crowd,upkeep", "the parts to run; load only fills -keep, and upkeep deletes from it")
 	flag.StringVar(&o.keep, "keep", "", "folder to keep the histories in, so that a later run need not load them")
 	flag.IntVar(&o.small, "small", 10_000, "runs in the small history")
 	flag.IntVar(&o.large, "large", 1_000_000, "runs in the large history")
 	flag.Parse()
-	for _, part := range []struct {
-		name string
-		run  func(options)
-	}{{"writes", measureWrites}, {"growth", measureGrowth}, {"history", measureHistory}} {
-		if strings.Contains(o.only, part.name) {
-			part.run(o)
-		}
+	wants := func(part string) bool { return strings.Contains(o.only, part) }
+	if wants("writes") {
+		measureWrites(o)
+	}
+	if wants("growth") {
+		measureGrowth(o)
+	}
+	if !slices.ContainsFunc([]string{"load", "routes", "crowd", "upkeep"}, wants) {
+		return
+	}
+	small, closeSmall := openHistory(o, o.small)
+	defer closeSmall()
+	large, closeLarge := openHistory(o, o.large)
+	defer closeLarge()
+	if wants("routes") {
+		measureRoutes(pair{small, large})
+	}
+	if wants("crowd") {
+		large.measureCrowd()
+	}
+	if wants("upkeep") {
+		measureUpkeep(pair{small, large})
 	}
 }
 

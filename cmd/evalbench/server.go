@@ -1,13 +1,10 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
-	"net/url"
 	"os"
 	"os/exec"
 	"strconv"
@@ -20,11 +17,12 @@ import (
 	"evalboard/db/local"
 )
 
-const token = "benchmark-operator-token"
-
 var (
 	ctx       = context.Background()
-	transport = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 64}}
+	transport = &http.Client{
+		Transport:     &http.Transport{MaxIdleConnsPerHost: 64, DisableCompression: true},
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
 )
 
 // server is an evalboard process on its private Postgres.
@@ -41,8 +39,11 @@ func newServer(binary, dir string) (*server, func()) {
 		s.dir = must(os.MkdirTemp("", "evalbench-"))
 	}
 	s.start()
+	// A stored token is looked up on every request, as users' are.
+	s.Token = s.run("token", "create", "benchmark", "--role", "operator")
 	return s, func() {
-		if s.stop(); dir == "" {
+		s.stop()
+		if dir == "" {
 			check(os.RemoveAll(s.dir))
 		}
 	}
@@ -52,7 +53,7 @@ func (s *server) start() {
 	free := must(net.Listen("tcp", "127.0.0.1:0"))
 	_, port, _ := net.SplitHostPort(free.Addr().String())
 	free.Close()
-	s.Client = client.Client{URL: "http://127.0.0.1:" + port, Token: token, HTTP: transport}
+	s.Client = client.Client{URL: "http://127.0.0.1:" + port, Token: s.Token, HTTP: transport}
 	s.process = s.command("serve", "--port", port, "--otlp-http-port", "0", "--otlp-grpc-port", "0")
 	check(s.process.Start())
 	for deadline := time.Now().Add(time.Minute); s.JSON(ctx, http.MethodGet, "/api/ready", nil, nil) != nil; time.Sleep(2 * time.Millisecond) {
@@ -64,8 +65,23 @@ func (s *server) start() {
 
 func (s *server) command(args ...string) *exec.Cmd {
 	cmd := exec.Command(s.binary, args...)
-	cmd.Env, cmd.Stderr = []string{"PATH=" + os.Getenv("PATH"), "AGENTEVALS_DATA_DIR=" + s.dir, "AGENTEVALS_OPERATOR_TOKEN=" + token}, os.Stderr
+	cmd.Stderr = os.Stderr
+	cmd.Env = []string{
+		"PATH=" + os.Getenv("PATH"), "AGENTEVALS_DATA_DIR=" + s.dir, "AGENTEVALS_TOKEN=" + s.Token,
+		"AGENTEVALS_OUTBOUND_ALLOW=127.0.0.1", // for the tour's agent and webhook
+		"AGENTEVALS_LIVE_MIB=65536",           // minutes of full ingest pass the default
+	}
 	return cmd
+}
+
+// run runs a command, and returns what it printed. Exit code 1 is a verdict of run or gate, and no failure here.
+func (s *server) run(args ...string) string {
+	cmd := s.command(args...)
+	out, err := cmd.Output()
+	if isVerdict := args[0] == "run" || args[0] == "gate"; !isVerdict || cmd.ProcessState.ExitCode() != 1 {
+		check(err)
+	}
+	return strings.TrimSpace(string(out))
 }
 
 func (s *server) stop() {
@@ -80,28 +96,3 @@ func (s *server) memory(field string) int {
 }
 
 func (s *server) postgres() *pgx.Conn { return must(pgx.Connect(ctx, local.URL(s.dir))) }
-
-func send(c client.Client, method, path, contentType string, body []byte) []byte {
-	resp, err := c.Do(ctx, method, path, contentType, bytes.NewReader(body))
-	if err != nil {
-		panic(fmt.Errorf("%s %s: %w", method, path, err))
-	}
-	defer resp.Body.Close()
-	if method == http.MethodGet {
-		must(io.Copy(io.Discard, resp.Body))
-		return nil
-	}
-	return must(io.ReadAll(resp.Body))
-}
-
-func (s *server) get(path string) { send(s.Client, http.MethodGet, path, "", nil) }
-
-func (s *server) post(path string, body []byte) []byte {
-	return send(s.Client, http.MethodPost, path, "application/json", body)
-}
-
-// form builds a multipart body ahead of time, so that building it is not measured.
-func form(fields url.Values, files ...client.File) (contentType string, body []byte) {
-	contentType, reader := client.Form(fields, files...)
-	return contentType, must(io.ReadAll(reader))
-}

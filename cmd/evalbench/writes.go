@@ -141,7 +141,7 @@ func measureWrites(o options) {
 	time.Sleep(3 * time.Second)
 	row("Start to healthy", "%.0f ms | ", stats.SpreadOf(starts).Median)
 	row("Memory, idle", "%d MiB | ", s.memory("VmRSS"))
-	row("`evalboard run`, one trace", "%.0f ms | ", median(20, func() { _ = s.command("run", o.trace, "-e", o.evalSet).Run() })) // 1 is a failed metric
+	row("`evalboard run`, one trace", "%.0f ms | ", median(20, func() { s.run("run", o.trace, "-e", o.evalSet) }))
 	row("Upload, score and store one trace", "%.1f ms | ", uploadTime(s, o, 1))
 
 	var peer mlflowFigures

@@ -1,0 +1,82 @@
+package main
+
+import (
+	"bytes"
+	"encoding/binary"
+	"math/rand/v2"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"evalboard/app/stats"
+)
+
+// crowd has 50 people open a page a second each, and returns the 95th percentile in milliseconds.
+func (h *history) crowd() float64 {
+	const people, seconds = 50, 8
+	pages := strings.Fields("/ /admin/evals /evals /runs /agents/agent-0 /runs/run-0000000")
+	times := make([]float64, people*seconds)
+	var visits sync.WaitGroup
+	tick := time.NewTicker(time.Second / people)
+	defer tick.Stop()
+	for i := range times {
+		<-tick.C
+		visits.Go(func() { times[i] = timed(func() { h.get(pages[i%len(pages)]) }) })
+	}
+	visits.Wait()
+	return stats.SpreadOf(times).P95
+}
+
+// duringIngest does work while two senders send spans to an org as fast as they are taken, and returns their rate.
+func (h *history) duringIngest(work func()) (spansPerSecond float64) {
+	requests, _ := spanRequests(20)
+	var stop atomic.Bool
+	var sent atomic.Int64
+	var senders sync.WaitGroup
+	for sender := range 2 {
+		senders.Go(func() {
+			for i := sender; !stop.Load(); i += 2 {
+				renew(requests[i%len(requests)])
+				send(h.Client, http.MethodPost, "/v1/traces?orgId="+h.orgs[ingestOrg], "application/x-protobuf", requests[i%len(requests)])
+				sent.Add(spansPerRequest)
+			}
+		})
+	}
+	took := timed(work)
+	stop.Store(true)
+	senders.Wait()
+	return float64(sent.Load()) * 1000 / took
+}
+
+func (h *history) measureCrowd() {
+	table("At "+strconv.Itoa(h.runs)+" runs", "Figure")
+	conn := h.postgres()
+	defer conn.Close(ctx)
+	row("Bare Postgres: the 50 newest rows with their deltas", "%.1f ms", median(21, func() {
+		must(conn.Exec(ctx, `SELECT * FROM (SELECT * FROM agentevals.parts ORDER BY started_at DESC LIMIT 50) p
+			JOIN agentevals.runs r ON r.key = p.run_key LEFT JOIN agentevals.standings USING (agent_key)`))
+	}))
+	h.measureFirstRow()
+	row("Page p95 with 50 people, idle", "%.1f ms", h.crowd())
+	var p95 float64
+	spans := h.duringIngest(func() { p95 = h.crowd() })
+	row("Page p95 with 50 people, during full ingest", "%.1f ms, at %.0f spans/s", p95, spans)
+	row("`/live` with those sessions", "%.1f ms", median(11, func() { h.get("/live?orgId=" + h.orgs[ingestOrg]) }))
+	row("Record runs, one a request, 4 clients", "%.0f/s", rate(4, 4000, func(i int) { h.post("/api/evals/runs", []byte(scoredRun(i))) }))
+}
+
+// renew gives a request's traces new ids in place, so that sending it again is not a resend.
+func renew(request []byte) {
+	salt := rand.Uint64()
+	for rest := request; ; rest = rest[10:] {
+		i := bytes.Index(rest, []byte("\x00\x00\x00\x00\x00\x00\x00\x00\x12\x08")) // the end of a trace id, and the tag of a span id
+		if i < 0 {
+			return
+		}
+		binary.BigEndian.PutUint64(rest[i-8:], binary.BigEndian.Uint64(rest[i-8:])^salt)
+		rest = rest[i:]
+	}
+}
