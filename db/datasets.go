@@ -10,9 +10,18 @@ import (
 )
 
 // Datasets lists the scope's datasets by name.
-func (q Queries) Datasets(ctx context.Context, scope eval.Scope) (datasets []eval.Dataset, err error) {
+func (q Queries) Datasets(ctx context.Context, scope eval.Scope) ([]eval.Dataset, error) {
+	return q.datasets(ctx, `$1 OR org_id = $2`, scope.All, scope.Org)
+}
+
+// DatasetsOfAgent lists the datasets that an agent has run, by name.
+func (q Queries) DatasetsOfAgent(ctx context.Context, a *eval.Agent) ([]eval.Dataset, error) {
+	return q.datasets(ctx, `key = ANY(array(SELECT dataset_key FROM series WHERE agent_key = $1))`, a.Key)
+}
+
+func (q Queries) datasets(ctx context.Context, where string, args ...any) (datasets []eval.Dataset, err error) {
 	var d eval.Dataset
-	err = q.prepared(ctx, `SELECT key, org_id, id, name, version, case_count, sample FROM datasets WHERE $1 OR org_id = $2`, []any{scope.All, scope.Org},
+	err = q.prepared(ctx, `SELECT key, org_id, id, name, version, case_count, sample FROM datasets WHERE `+where, args,
 		[]any{&d.Key, &d.OrgID, &d.ID, &d.Name, &d.Version, &d.CaseCount, &d.Sample}, func() error {
 			datasets = append(datasets, d)
 			return nil

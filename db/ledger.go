@@ -68,7 +68,7 @@ func (l *ledger) post(r *eval.Run, sign int) {
 		if sign > 0 {
 			l.series[series] = true
 		}
-		if !p.InSeries() && (!p.Tracked || p.Verdict != eval.Errored) {
+		if !p.Counted() {
 			continue
 		}
 		if since, ok := l.stale[series]; p.InSeries() && p.Agent.Key != 0 && (!ok || r.StartedAt.Before(since)) {
@@ -137,10 +137,11 @@ const deleteEmptyRollups = `DELETE FROM rollups WHERE ctid = ANY(array(
 
 const upsertStandings = `INSERT INTO standings
 	SELECT a.key, w.recent, CASE WHEN w.n = 2 * $1::int THEN w.prior END,
-		(SELECT started_at FROM parts WHERE agent_key = a.key ORDER BY started_at DESC LIMIT 1)
+		greatest((SELECT started_at FROM parts WHERE agent_key = a.key AND counted ORDER BY started_at DESC LIMIT 1),
+			(SELECT started_at FROM parts WHERE agent_key = a.key AND NOT counted ORDER BY started_at DESC LIMIT 1))
 	FROM unnest($2::int8[]) AS a (key), LATERAL (
 		SELECT count(*) AS n, avg(score) FILTER (WHERE place <= $1) AS recent, avg(score) FILTER (WHERE place > $1) AS prior
-		FROM unnest(array(SELECT score FROM parts WHERE agent_key = a.key AND score IS NOT NULL
+		FROM unnest(array(SELECT score FROM parts WHERE agent_key = a.key AND counted AND score IS NOT NULL
 			ORDER BY started_at DESC, run_key DESC LIMIT 2 * $1)) WITH ORDINALITY AS newest (score, place)) w
 	ON CONFLICT (agent_key) DO UPDATE SET recent_mean = excluded.recent_mean, prior_mean = excluded.prior_mean, last_run_at = excluded.last_run_at`
 

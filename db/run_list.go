@@ -30,25 +30,25 @@ func (q Queries) Rows(ctx context.Context, s Selection, page Page) ([]Row, error
 	return q.RowsAt(ctx, places)
 }
 
-// RunRows is Rows with one row for each run. A row's Position is past all of its run's parts.
-func (q Queries) RunRows(ctx context.Context, s Selection, page Page) ([]Row, error) {
-	var runs []Position
-	for len(runs) < page.Limit {
+// Runs lists the runs that have a selected part, newest first.
+func (q Queries) Runs(ctx context.Context, s Selection, page Page) ([]*eval.Run, error) {
+	var keys []int64
+	for len(keys) < page.Limit {
 		places, err := q.positions(ctx, s, page)
 		if err != nil {
 			return nil, err
 		}
 		for _, p := range places {
-			if len(runs) == 0 || runs[len(runs)-1].RunKey != p.RunKey {
-				runs = append(runs, Position{StartedAt: p.StartedAt, RunKey: p.RunKey})
-			}
+			keys = append(keys, p.RunKey)
 		}
+		keys = slices.Compact(keys) // a run comes once for each of its agents
 		if len(places) < page.Limit {
 			break
 		}
-		page.After = new(runs[len(runs)-1])
+		last := places[len(places)-1]
+		page.After = &Position{StartedAt: last.StartedAt, RunKey: last.RunKey}
 	}
-	return q.RowsAt(ctx, runs[:min(len(runs), page.Limit)])
+	return q.runsByKey(ctx, keys[:min(len(keys), page.Limit)])
 }
 
 func (q Queries) positions(ctx context.Context, s Selection, page Page) (places []Position, err error) {

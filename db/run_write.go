@@ -16,7 +16,7 @@ var (
 		dataset_version text, labels json, started_at timestamptz, finished_at timestamptz, cost_usd float8, untracked bool,
 		sample bool, keep_until timestamptz, replay_of text, digest bytea, info json`)
 	insertParts = insertSQL("parts", `run_key int8, seq int4, org_id text, agent_key int8, dataset_key int8, started_at timestamptz,
-		score float8, verdict text, tracked bool, awaits_review bool, on_branch bool, latency_ms float8, graders json`)
+		score float8, verdict text, tracked bool, counted bool, awaits_review bool, on_branch bool, latency_ms float8, graders json`)
 	insertResults = insertSQL("results", `run_key int8, seq int4, part int4, item int4, trial int4, measure int4, score float8,
 		status text, case_id text, grader text, reasoning text, detail json, review json`)
 	insertItems = insertSQL("items", `run_key int8, seq int4, content json`)
@@ -43,7 +43,7 @@ func (w *runRows) addHead(r *eval.Run) {
 		if p.InSeries() {
 			score = p.Tally().Score()
 		}
-		w.parts.add(r.Key, seq, r.OrgID, p.Agent.Key, r.Dataset.Key, r.StartedAt, score, string(p.Verdict), p.Tracked,
+		w.parts.add(r.Key, seq, r.OrgID, p.Agent.Key, r.Dataset.Key, r.StartedAt, score, string(p.Verdict), p.Tracked, p.Counted(),
 			p.AwaitsReview, r.Labels["branch"] != "", p.LatencyMS, text(p.Graders))
 	}
 	addTerms(&w.terms, r)
@@ -187,8 +187,8 @@ func (t *Tx) DeleteRuns(ctx context.Context, keys []int64) (int, error) {
 // ExpireRuns deletes up to limit finished runs that started before the cutoff, and the changes found in them.
 func (t *Tx) ExpireRuns(ctx context.Context, cutoff time.Time, limit int) (int, error) {
 	keys, err := all[int64](ctx, t.Queries, `SELECT r.key FROM parts p JOIN runs r ON r.key = p.run_key
-		WHERE p.org_id = ? AND p.started_at < ? AND p.seq = 0 AND (r.keep_until IS NULL OR r.keep_until < ?)
-		AND r.status NOT IN ('queued', 'running') ORDER BY p.started_at LIMIT ?`, t.Org, cutoff, t.Now, limit)
+		WHERE p.org_id = ? AND p.counted IN (false, true) AND p.started_at < ? AND p.seq = 0 AND (r.keep_until IS NULL OR r.keep_until < ?)
+		AND r.status NOT IN ('queued', 'running') ORDER BY p.counted, p.started_at LIMIT ?`, t.Org, cutoff, t.Now, limit)
 	if err != nil {
 		return 0, err
 	}

@@ -26,6 +26,8 @@ type Filter struct {
 	AwaitsReview bool
 	// Tracked keeps what counts in trends, and InSeries only what has a score there.
 	Tracked, InSeries bool
+	// Unscored keeps what would count in trends if it were not pending or skipped.
+	Unscored bool
 }
 
 // Selection is a Filter with the way to read it: lanes, merged by time. Whatever the filter,
@@ -45,6 +47,8 @@ type lane struct {
 	SeriesKey
 	// term makes it a lane of the terms table, in place of parts.
 	term term
+	// counted halves a lane of parts. It is set only as the query is built.
+	counted bool
 }
 
 // width says which of its fields bound a lane.
@@ -134,7 +138,7 @@ func (q Queries) selectSeries(ctx context.Context, f Filter, forTerms bool) (Sel
 		return nil
 	})
 	if f.DatasetID == "" && !forTerms {
-		s = s.OfAgents(s.AgentKeys()...)
+		s = Selection{Filter: f}.OfAgents(s.AgentKeys()...)
 	}
 	return s, err
 }
@@ -151,8 +155,12 @@ func (s Selection) following(condition []term) Selection {
 	return s
 }
 
-// OfAgents replaces the selection's lanes with those of agents that the caller has found in its scope.
+// OfAgents narrows a selection to agents that the caller has found in its scope. It must have no terms to look up.
 func (s Selection) OfAgents(keys ...int64) Selection {
+	if s.width == oneSeries {
+		s.lanes = slices.DeleteFunc(slices.Clone(s.lanes), func(l lane) bool { return !slices.Contains(keys, l.AgentKey) })
+		return s
+	}
 	s.width, s.lanes = oneAgent, make([]lane, len(keys))
 	for i, key := range keys {
 		s.lanes[i].AgentKey = key
@@ -160,7 +168,7 @@ func (s Selection) OfAgents(keys ...int64) Selection {
 	return s
 }
 
-// AgentKeys lists the agents that a filter by agent, team or dataset came to. It is empty for any other.
+// AgentKeys lists the agents that a filter by agent, team or dataset came to. It is nil for any other.
 func (s Selection) AgentKeys() []int64 {
 	return s.keys(func(l lane) int64 { return l.AgentKey })
 }

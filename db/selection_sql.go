@@ -43,26 +43,43 @@ func (s Selection) entries(limit int) statement {
 // walk starts a query with the conditions that the lanes' index answers.
 func (s Selection) walk(page Page) *laneQuery {
 	q := &laneQuery{Selection: s, index: "p"}
+	if len(s.lanes) > 0 && s.lanes[0].term == "" {
+		q.halveLanes()
+	}
 	switch {
 	case len(s.lanes) == 0:
 		q.index = "t"
 		q.require("false")
 	case s.lanes[0].term != "":
 		q.index = "t"
-		q.require("t.hash = %s", q.each("int8", perLane(s.lanes, func(l lane) int64 { return l.term.hash(l.org) })))
+		q.require("t.hash = %s", q.each("int8", perLane(q.lanes, func(l lane) int64 { return l.term.hash(l.org) })))
 	case s.width == oneOrg:
 		q.require("p.org_id = %s", q.bind(s.lanes[0].org))
 	case s.Series != nil && *s.Series == SeriesKey{}: // every org has runs without an agent or a dataset
 		q.require("p.org_id || '' = %s", q.bind(s.lanes[0].org))
 	}
 	if s.width >= oneAgent {
-		q.require("%s.agent_key = %s", q.index, q.each("int8", perLane(s.lanes, func(l lane) int64 { return l.AgentKey })))
+		q.require("%s.agent_key = %s", q.index, q.each("int8", perLane(q.lanes, func(l lane) int64 { return l.AgentKey })))
 	}
 	if s.width == oneSeries {
-		q.require("%s.dataset_key = %s", q.index, q.each("int8", perLane(s.lanes, func(l lane) int64 { return l.DatasetKey })))
+		q.require("%s.dataset_key = %s", q.index, q.each("int8", perLane(q.lanes, func(l lane) int64 { return l.DatasetKey })))
 	}
 	q.bound(page)
 	return q
+}
+
+// halveLanes reads the counted half of each lane of parts, and the other half unless the filter rules it out.
+func (q *laneQuery) halveLanes() {
+	whole := q.lanes
+	q.lanes = nil
+	for _, l := range whole {
+		if !q.Tracked && !q.InSeries {
+			q.lanes = append(q.lanes, l)
+		}
+		l.counted = true
+		q.lanes = append(q.lanes, l)
+	}
+	q.require("p.counted = %s", q.each("bool", perLane(q.lanes, func(l lane) bool { return l.counted })))
 }
 
 // bound gives the index one place to start, the nearer of the cursor and the window's edge, and one to stop.
@@ -101,8 +118,11 @@ func (q *laneQuery) checkFilter() {
 	if q.AwaitsReview {
 		q.require("p.awaits_review")
 	}
-	if q.Tracked {
-		q.require("p.tracked AND p.verdict IN ('passed', 'failed', 'errored')")
+	if q.Tracked && q.index == "t" {
+		q.require("p.counted")
+	}
+	if q.Unscored {
+		q.require("p.tracked AND NOT p.counted")
 	}
 	if q.InSeries {
 		q.require("p.score IS NOT NULL")

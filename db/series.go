@@ -15,6 +15,7 @@ type Point struct {
 	AgentKey           int64
 	Score              *float64
 	Verdict            eval.Status
+	Tracked            bool
 	CostUSD, LatencyMS *float64
 	FinishedAt         *time.Time
 	// Graders is filled by PointsWithGraders.
@@ -34,9 +35,9 @@ func (q Queries) PointsWithGraders(ctx context.Context, s Selection, page Page) 
 func (q Queries) points(ctx context.Context, s Selection, page Page, graders string) (points []Point, err error) {
 	var p Point
 	var tallies []byte
-	parts := s.page(page, "p.org_id", "p.agent_key", "p.score", "p.verdict", "p.latency_ms", graders)
+	parts := s.page(page, "p.org_id", "p.agent_key", "p.score", "p.verdict", "p.tracked", "p.latency_ms", graders)
 	err = q.prepared(ctx, `SELECT * FROM (`+parts.sql+`) p, LATERAL (SELECT id, name, cost_usd, finished_at FROM runs WHERE key = p.run_key LIMIT 1) r`,
-		parts.args, []any{&p.StartedAt, &p.RunKey, &p.Seq, &p.OrgID, &p.AgentKey, &p.Score, (*string)(&p.Verdict), &p.LatencyMS,
+		parts.args, []any{&p.StartedAt, &p.RunKey, &p.Seq, &p.OrgID, &p.AgentKey, &p.Score, (*string)(&p.Verdict), &p.Tracked, &p.LatencyMS,
 			&tallies, &p.RunID, &p.Name, &p.CostUSD, &p.FinishedAt}, func() error {
 			points = append(points, p)
 			return decode(tallies, &points[len(points)-1].Graders)

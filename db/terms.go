@@ -57,6 +57,9 @@ func (f Filter) terms() (conditions [][]term) {
 	if f.Verdict != "" {
 		conditions = append(conditions, []term{verdictTerm(f.Verdict)})
 	}
+	if f.Unscored {
+		conditions = append(conditions, []term{verdictTerm(eval.Pending), verdictTerm(eval.Skipped)})
+	}
 	return conditions
 }
 

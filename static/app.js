@@ -1,9 +1,10 @@
-// Pages work without this file. It adds charts, upload progress and the review queue's keys.
+// Pages work without this file. It adds charts, clickable rows, upload progress and the review queue's keys.
 "use strict";
 
 // Charts
 
 let echartsLoaded;
+const timeLabels = { year: "{d} {MMM}", month: "{d} {MMM}", day: "{d} {MMM}", millisecond: "{HH}:{mm}:{ss}" };
 
 // loadECharts fetches the library when the first chart comes into view, after the page has painted.
 function loadECharts() {
@@ -23,10 +24,13 @@ function chartOption(element) {
   const unit = element.dataset.unit;
   const format = (v) => ({ "%": `${+(v * 100).toFixed(1)}%`, $: `$${+v.toPrecision(3)}`, ms: v >= 1000 ? `${+(v / 1000).toFixed(1)} s` : `${+v.toFixed(0)} ms` })[unit] ?? `${+v.toFixed(3)}`;
   option.useUTC = true;
-  option.series.forEach((series, i) => (series.z = 3 + i)); // later series lie on top
+  option.series.forEach((series, i) => {
+    series.z = 3 + i; // later series lie on top
+    if (series.markLine) series.markLine.silent = true; // a click belongs to the point underneath
+  });
   option.yAxis[0].axisLabel.formatter = format;
   Object.assign(option.xAxis[0].axisLabel, { hideOverlap: true });
-  if (option.xAxis[0].type === "time") option.xAxis[0].axisLabel.formatter = { year: "{yyyy}", month: "{d} {MMM}", day: "{d} {MMM}" };
+  if (option.xAxis[0].type === "time") option.xAxis[0].axisLabel.formatter = timeLabels;
   option.tooltip = {
     trigger: "item",
     confine: true,
@@ -36,11 +40,19 @@ function chartOption(element) {
     // An element's textContent keeps names as text.
     formatter(p) {
       const when = Array.isArray(p.value) ? `${new Date(p.value[0]).toISOString().slice(0, p.value[2] ? 16 : 10).replace("T", " ")} UTC` : p.name;
-      const text = p.componentType === "markLine" ? p.name : `${p.seriesName}: ${format(Array.isArray(p.value) ? p.value[1] : p.value)}\n${when}`;
+      const text = `${p.seriesName}: ${format(Array.isArray(p.value) ? p.value[1] : p.value)}\n${when}`;
       return Object.assign(document.createElement("div"), { className: "tip", textContent: text });
     },
   };
   return option;
+}
+
+// openPoint goes to a point's run or, for a point that is a day, to that day's runs.
+function openPoint({ value, seriesId }) {
+  if (!Array.isArray(value)) return;
+  const [at, , run] = value;
+  const day = new Date(at).toISOString().slice(0, 10);
+  location.assign(run || `${seriesId.split("#")[0]}&from=${day}&to=${day}`);
 }
 
 async function draw(element) {
@@ -49,7 +61,7 @@ async function draw(element) {
   echarts.getInstanceByDom(element)?.dispose();
   const chart = echarts.init(element);
   chart.setOption(chartOption(element));
-  chart.on("click", (p) => p.value?.[2] && location.assign(p.value[2]));
+  chart.on("click", openPoint);
   resizes.observe(element);
 }
 
@@ -93,6 +105,12 @@ document.addEventListener("htmx:afterRequest", ({ detail }) => {
   if (detail.xhr.status > 0 && box?.textContent === offline) box.replaceChildren();
 });
 document.addEventListener("click", ({ target }) => target.closest("[data-dismiss]") && document.getElementById("flash").replaceChildren());
+
+// A click anywhere on a run's row opens the run, unless it selects text or is on something of its own.
+document.addEventListener("click", ({ target }) => {
+  if (target.closest("a, button") || !getSelection().isCollapsed) return;
+  target.closest("table.runs tbody tr")?.querySelector("a").click();
+});
 
 // A filter's empty fields stay out of the address.
 document.addEventListener("htmx:configRequest", ({ detail }) => {

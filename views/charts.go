@@ -3,6 +3,7 @@ package views
 import (
 	"cmp"
 	"html/template"
+	"strconv"
 	"strings"
 
 	"github.com/go-echarts/go-echarts/v2/charts"
@@ -85,9 +86,15 @@ func newTimeChart(legend, unitRange bool) *timeChart {
 }
 
 func (c *timeChart) line(l insight.Line, more ...charts.SeriesOpts) {
-	c.AddSeries(eval.Preview(l.Name, 40), nil, append(more, charts.WithLineStyleOpts(opts.LineStyle{Width: 1.5}),
-		charts.WithLineChartOpts(opts.LineChart{Symbol: "circle", SymbolSize: 4}))...)
-	c.MultiSeries[len(c.MultiSeries)-1].Data, c.points = dataOf(l.Points, nil), c.points+len(l.Points)
+	const colours = 8 // when they come round again, the stroke differs
+	n := len(c.MultiSeries)
+	stroke := opts.LineStyle{Width: 1.5, Type: []string{"solid", "dashed", "dotted"}[n/colours%3]}
+	more = append(more, charts.WithLineStyleOpts(stroke), charts.WithLineChartOpts(opts.LineChart{Symbol: "circle", SymbolSize: 5}))
+	c.AddSeries(eval.Preview(l.Name, 40), nil, more...)
+	// The page's script opens a day's runs from the series' id, which must also be unique.
+	c.MultiSeries[n].Id = l.Runs + "#" + strconv.Itoa(n)
+	c.MultiSeries[n].Data = dataOf(l.Points, nil)
+	c.points += len(l.Points)
 }
 
 func (c *timeChart) dots(name, symbol, color string, data []datum) {
@@ -169,7 +176,7 @@ func healthChart(points []db.Point) Chart {
 	c.line(line, charts.WithItemStyleOpts(opts.ItemStyle{Color: "--line"}))
 	c.dots("Passed", "circle", "--good", dataOf(line.Points, func(p insight.Point) bool { return p.State == eval.Passed }))
 	c.dots("Failed", "diamond", "--bad", dataOf(line.Points, func(p insight.Point) bool { return p.State != eval.Passed }))
-	return c.done("Score of each eval, passed or failed", "")
+	return c.done("Score of each run, passed or failed", "")
 }
 
 // sessionChart draws each conversation's latency (unit "ms") or tokens.

@@ -34,6 +34,13 @@ type View struct {
 	Spanish   bool
 }
 
+// about is the view with other data, for a partial.
+func (v *View) about(data any) *View {
+	inner := *v
+	inner.Data = data
+	return &inner
+}
+
 // Can reports whether the viewer may review, administer or operate.
 func (v *View) Can(what string) bool {
 	return v.Actor.Role.Can(map[string]eval.Permission{"review": eval.MayReview, "administer": eval.MayAdminister, "operate": eval.MayOperate}[what])

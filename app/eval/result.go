@@ -21,6 +21,9 @@ const (
 	Pending Status = "pending"
 )
 
+// Statuses lists every outcome.
+var Statuses = []Status{Passed, Failed, Errored, Pending, Skipped}
+
 // DefaultThreshold is the score at which a result passes unless its grader says otherwise.
 const DefaultThreshold = 0.5
 

@@ -3,6 +3,7 @@ package eval
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -127,6 +128,9 @@ func (p *Part) Tally() (t Tally) {
 	return t
 }
 
+// Counted reports whether the part counts in pass rates over time.
+func (p *Part) Counted() bool { return p.InSeries() || (p.Tracked && p.Verdict == Errored) }
+
 // InSeries reports whether the part is a point of its agent's series.
 func (p *Part) InSeries() bool { return p.Tracked && (p.Verdict == Passed || p.Verdict == Failed) }
 
@@ -141,8 +145,21 @@ func (r *Run) ElapsedMS() *float64 {
 	return new(float64(r.FinishedAt.Sub(r.StartedAt).Microseconds()) / 1000)
 }
 
-// Title is what lists call the run.
-func (r *Run) Title() string { return cmp.Or(r.Name, r.Dataset.Name, r.ID) }
+// Title is what lists call the run: its name, else enough to tell it from the other runs of its dataset.
+func (r *Run) Title() string {
+	const uuidLength = 36
+	short := r.ID
+	if len(short) == uuidLength && strings.Count(short, "-") == 4 {
+		short = short[uuidLength-8:]
+	}
+	switch {
+	case r.Name != "":
+		return r.Name
+	case r.Dataset.Name == "" || short == "":
+		return r.Dataset.Name + short
+	}
+	return short + " · " + r.Dataset.Name
+}
 
 // GraderTallies counts the run's results by grader, over all its agents.
 func (r *Run) GraderTallies() []GraderTally {

@@ -1,7 +1,6 @@
 package insight
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -19,14 +18,15 @@ type AgentQuery struct {
 
 // AgentView is an agent's trends and changes.
 type AgentView struct {
-	Days     int           `json:"days"`
-	Daily    bool          `json:"daily"`
-	Score    Line          `json:"score"`
-	Graders  []Line        `json:"graders"`
-	Cost     Line          `json:"cost"`
-	Latency  Line          `json:"latency"`
-	Changes  []eval.Change `json:"changes"`
-	Datasets []Option      `json:"datasets"`
+	Days        int           `json:"days"`
+	Daily       bool          `json:"daily"`
+	Score       Line          `json:"score"`
+	Graders     []Line        `json:"graders"`
+	GraderCount int           `json:"graderCount"`
+	Cost        Line          `json:"cost"`
+	Latency     Line          `json:"latency"`
+	Changes     []eval.Change `json:"changes"`
+	Datasets    []Option      `json:"datasets"`
 	// Disagreement says in words where the fixed rule and the detector differ.
 	Disagreement string `json:"disagreement"`
 }
@@ -48,29 +48,51 @@ func (s *Service) AgentView(ctx context.Context, a *eval.Agent, q AgentQuery) (v
 	if err != nil {
 		return v, err
 	}
-	var found samples
-	if v.Daily, err = s.crowded(ctx, sel, chartRuns); err != nil {
+	found, err := s.agentSamples(ctx, sel, &v)
+	if err != nil {
 		return v, err
-	} else if v.Daily {
-		if found.runs, err = s.daySamples(ctx, sel, db.Together); err == nil {
-			found.graders, err = s.daySamples(ctx, sel, db.ByGrader)
-		}
-	} else {
-		found, err = s.runSamples(ctx, sel, chartRuns)
 	}
-	v.Score, v.Graders = lineOf("Score", found.runs, meanScore), graderLines(found.graders)
-	v.Cost, v.Latency = lineOf("Cost per run", found.runs, meanCost), lineOf("Latency", found.runs, meanLatency)
-	changes, changesErr := s.Changes(ctx, a, sel.From, 12)
-	datasets, datasetsErr := s.datasetOptions(ctx, sel.Scope)
-	switch regressed := slices.ContainsFunc(changes, func(c eval.Change) bool { return c.IsOpen() }); {
-	case regressed && !a.Dropped():
-		v.Disagreement = "The fixed rule (10 runs against 10) shows no alert: this drop is below its threshold, or older than its 20 runs. The detector is sure of it."
-	case !regressed && a.Dropped():
-		v.Disagreement = "The fixed rule (10 runs against 10) shows a drop, but the detector finds no regression: it is within this agent's usual noise, or the mix of datasets, cases or graders changed."
+	runs := runsPath(sel.Filter)
+	v.Score = Line{Name: "Score", Runs: runs}.draw(found.runs, meanScore)
+	v.Cost = Line{Name: "Cost per run", Runs: runs}.draw(found.runs, meanCost)
+	v.Latency = Line{Name: "Latency", Runs: runs}.draw(found.runs, meanLatency)
+	v.Graders, v.GraderCount = graderLines(found.graders, runs)
+
+	changes, err := s.Changes(ctx, a, sel.From, 12)
+	if err != nil {
+		return v, err
 	}
+	v.Disagreement = disagreement(a, changes)
 	v.Changes = slices.DeleteFunc(changes, func(c eval.Change) bool { return q.Dataset != "" && c.DatasetID != q.Dataset })
-	v.Datasets = datasets
-	return v, cmp.Or(err, changesErr, datasetsErr)
+	datasets, err := s.Store.DatasetsOfAgent(ctx, a)
+	v.Datasets = options(datasets, datasetOption)
+	return v, err
+}
+
+func (s *Service) agentSamples(ctx context.Context, sel db.Selection, v *AgentView) (found samples, err error) {
+	if v.Daily, err = s.crowded(ctx, sel, chartRuns); err != nil {
+		return found, err
+	}
+	if !v.Daily {
+		return s.runSamples(ctx, sel)
+	}
+	if found.runs, err = s.daySamples(ctx, sel, db.Together); err != nil {
+		return found, err
+	}
+	found.graders, err = s.daySamples(ctx, sel, db.ByGrader)
+	return found, err
+}
+
+func disagreement(a *eval.Agent, changes []eval.Change) string {
+	switch regressed := slices.ContainsFunc(changes, eval.Change.IsOpen); {
+	case regressed && !a.Dropped():
+		return "The fixed rule (10 runs against 10) shows no alert: this drop is below its threshold, or older than its 20 runs. " +
+			"The detector is sure of it."
+	case !regressed && a.Dropped():
+		return "The fixed rule (10 runs against 10) shows a drop, but the detector finds no regression: " +
+			"it is within this agent's usual noise, or the mix of datasets, cases or graders changed."
+	}
+	return ""
 }
 
 // AgentList lists the scope's cards, those that need attention first.

@@ -4,6 +4,7 @@ package insight
 import (
 	"cmp"
 	"context"
+	"net/url"
 	"slices"
 	"time"
 
@@ -22,8 +23,8 @@ type Service struct {
 const (
 	// chartRuns is how many runs a chart draws one by one. Past that it draws days.
 	chartRuns = 300
-	// chartLines is how many agents or graders share a chart.
-	chartLines = 8
+	// allLines is how many agents or graders can share a chart. Of more, it draws someLines.
+	allLines, someLines = 24, 8
 	// chartDays is the window of a chart of days, unless the filter sets one.
 	chartDays = 90
 )
@@ -32,6 +33,22 @@ const (
 type Line struct {
 	Name   string  `json:"name"`
 	Points []Point `json:"points"`
+	// Runs is the page that lists the line's runs, for the points that are days.
+	Runs string `json:"-"`
+}
+
+// runsPath is Run History under the filter's names.
+func runsPath(f db.Filter) string {
+	query := url.Values{}
+	for name, value := range map[string]string{"agent": f.AgentID, "team": f.Team, "dataset": f.DatasetID} {
+		if value != "" {
+			query.Set(name, value)
+		}
+	}
+	if !f.Scope.All {
+		query.Set("orgId", f.Scope.Org)
+	}
+	return "/runs?" + query.Encode()
 }
 
 // Point is one run, or one UTC day of runs when RunID is empty.
@@ -54,7 +71,6 @@ type sample struct {
 // samples is the material for a selection's charts.
 type samples struct {
 	runs, graders []sample
-	daily         bool
 	// cut says that older runs were left out, because the filter has no daily sums.
 	cut bool
 }
@@ -65,16 +81,22 @@ func (s *Service) crowded(ctx context.Context, sel db.Selection, limit int) (boo
 	return n > limit, err
 }
 
-func (s *Service) runSamples(ctx context.Context, sel db.Selection, limit int) (samples, error) {
-	points, err := s.Store.PointsWithGraders(ctx, sel, db.Page{Limit: limit})
-	var out samples
-	for _, p := range points {
+// runSamples draws the newest runs that have a verdict. Untracked ones show only when the filter asks for their branch.
+func (s *Service) runSamples(ctx context.Context, sel db.Selection) (samples, error) {
+	points, err := s.Store.PointsWithGraders(ctx, sel, db.Page{Limit: chartRuns + 1})
+	out := samples{cut: len(points) > chartRuns}
+	for _, p := range points[max(0, len(points)-chartRuns):] {
+		part := eval.Part{Graders: p.Graders, Verdict: p.Verdict, LatencyMS: p.LatencyMS, Tracked: p.Tracked || sel.Labels["branch"] != ""}
+		if !part.Counted() {
+			continue
+		}
 		at := Point{At: p.StartedAt, RunID: p.RunID, OrgID: p.OrgID, State: p.Verdict}
-		out.runs = append(out.runs, sample{Point: at, agent: p.AgentKey, Sums: db.SumsOf(&eval.Part{Graders: p.Graders, Verdict: p.Verdict, LatencyMS: p.LatencyMS}, p.CostUSD)})
+		out.runs = append(out.runs, sample{Point: at, agent: p.AgentKey, Sums: db.SumsOf(&part, p.CostUSD)})
+		if !part.InSeries() {
+			continue
+		}
 		for _, g := range p.Graders {
-			if p.Score != nil {
-				out.graders = append(out.graders, sample{Point: at, grader: g.Grader, Sums: db.Sums{Passed: g.Passed, Failed: g.Failed, ScoreSum: g.Sum}})
-			}
+			out.graders = append(out.graders, sample{Point: at, grader: g.Grader, Sums: db.Sums{Passed: g.Passed, Failed: g.Failed, ScoreSum: g.Sum}})
 		}
 	}
 	return out, err
@@ -95,37 +117,47 @@ func passRate(s db.Sums) *float64    { return eval.Ratio(float64(s.ResultsPassed
 func meanCost(s db.Sums) *float64    { return eval.Ratio(s.CostSum, s.CostCount) }
 func meanLatency(s db.Sums) *float64 { return eval.Ratio(s.LatencySum, s.LatencyCount) }
 
-// lineOf draws one value of the samples. Those without it leave no point.
-func lineOf(name string, samples []sample, value func(db.Sums) *float64) Line {
-	line := Line{Name: name}
+// draw adds one value of the samples to the line. Those without it leave no point.
+func (l Line) draw(samples []sample, value func(db.Sums) *float64) Line {
 	for _, s := range samples {
 		if v := value(s.Sums); v != nil {
 			s.Value = eval.Round(*v, 6)
-			line.Points = append(line.Points, s.Point)
+			l.Points = append(l.Points, s.Point)
 		}
 	}
-	return line
+	return l
 }
 
-// linesOf draws a line for each of the chartLines groups with the most samples, by name.
-func linesOf[K comparable](samples []sample, group func(sample) K, name func(K) string, value func(db.Sums) *float64) (lines []Line) {
-	groups := map[K][]sample{}
-	for _, s := range samples {
-		groups[group(s)] = append(groups[group(s)], s)
+// linesFor is how many of n lines a chart draws.
+func linesFor(n int) int {
+	if n > allLines {
+		return someLines
 	}
-	for key, members := range groups {
-		if line := lineOf(name(key), members, value); len(line.Points) > 0 {
+	return n
+}
+
+// linesOf draws a line for each group, by name, and counts them. Of too many it keeps those with the most points.
+func linesOf[K comparable](samples []sample, group func(sample) K, value func(db.Sums) *float64, start func(K) Line) (lines []Line, total int) {
+	drawn := map[K]Line{}
+	for i, s := range samples {
+		drawn[group(s)] = drawn[group(s)].draw(samples[i:i+1], value)
+	}
+	for key, points := range drawn {
+		if len(points.Points) > 0 {
+			line := start(key)
+			line.Points = points.Points
 			lines = append(lines, line)
 		}
 	}
-	slices.SortFunc(lines, func(a, b Line) int { return cmp.Or(len(b.Points)-len(a.Points), cmp.Compare(a.Name, b.Name)) })
-	lines = lines[:min(len(lines), chartLines)]
-	slices.SortFunc(lines, func(a, b Line) int { return cmp.Compare(a.Name, b.Name) })
-	return lines
+	byName := func(a, b Line) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Runs, b.Runs)) }
+	slices.SortFunc(lines, func(a, b Line) int { return cmp.Or(len(b.Points)-len(a.Points), byName(a, b)) })
+	kept := lines[:linesFor(len(lines))]
+	slices.SortFunc(kept, byName)
+	return kept, len(lines)
 }
 
-func graderLines(samples []sample) []Line {
-	return linesOf(samples, func(s sample) string { return s.grader }, func(name string) string { return name }, meanScore)
+func graderLines(samples []sample, runs string) (lines []Line, total int) {
+	return linesOf(samples, func(s sample) string { return s.grader }, meanScore, func(name string) Line { return Line{Name: name, Runs: runs} })
 }
 
 // Option is one choice of a filter.
@@ -151,10 +183,12 @@ func agentOptions(agents []eval.Agent) []Option {
 
 func (s *Service) datasetOptions(ctx context.Context, scope eval.Scope) ([]Option, error) {
 	datasets, err := s.Store.Datasets(ctx, scope)
-	return options(datasets, func(d eval.Dataset) Option { return Option{d.ID, d.Name} }), err
+	return options(datasets, datasetOption), err
 }
 
+func datasetOption(d eval.Dataset) Option { return Option{d.ID, d.Name} }
+
 // byRecency orders agents by their latest run, newest first.
-func byRecency(a, b eval.Agent) int {
+func byRecency(a, b *eval.Agent) int {
 	return eval.Or(b.LastRunAt, time.Time{}).Compare(eval.Or(a.LastRunAt, time.Time{}))
 }

@@ -33,6 +33,14 @@ type Comparison struct {
 	HeadRun *eval.Run `json:"-"`
 }
 
+// Changed returns the cases that are not the same in both runs, which come first.
+func (c Comparison) Changed() []ComparedCase {
+	if i := slices.IndexFunc(c.Cases, func(cc ComparedCase) bool { return cc.Change == "same" }); i >= 0 {
+		return c.Cases[:i]
+	}
+	return c.Cases
+}
+
 // ComparedCase is one case in both runs. Its scores are averaged over trials.
 type ComparedCase struct {
 	CaseID string   `json:"caseId"`

@@ -133,7 +133,7 @@ func byUrgency(a, b eval.Agent) int {
 		}
 		return *a.GradeDelta()
 	}
-	return cmp.Or(cmp.Compare(rank(&a), rank(&b)), byRecency(a, b), cmp.Compare(a.Key, b.Key))
+	return cmp.Or(cmp.Compare(rank(&a), rank(&b)), byRecency(&a, &b), cmp.Compare(a.Key, b.Key))
 }
 
 // Cards returns the first cards that are alerted or have run within their drift window.
@@ -151,7 +151,11 @@ func (s *Service) Cards(ctx context.Context, scope eval.Scope, q DashboardQuery,
 	})
 	slices.SortFunc(agents, byUrgency)
 	for i, a := range agents {
-		c.Drops, c.Rises = c.Drops+int(eval.Unit(a.Dropped())), c.Rises+int(eval.Unit(a.Alerted() && !a.Dropped()))
+		if a.Dropped() {
+			c.Drops++
+		} else if a.Alerted() {
+			c.Rises++
+		}
 		if i < shown {
 			c.Cards = append(c.Cards, CardOf(a))
 		}
@@ -178,7 +182,8 @@ type CardChart struct {
 func (s *Service) CardChart(ctx context.Context, a *eval.Agent) (*CardChart, error) {
 	const cardRuns = 150
 	chart := &CardChart{Days: a.Config.DriftDays(), PriorMean: a.PriorMean}
-	sel := db.Selection{Filter: db.Filter{InSeries: true, From: s.Now().AddDate(0, 0, -chart.Days)}}.OfAgents(a.Key)
+	window := db.Filter{Scope: eval.In(a.OrgID), AgentID: a.ID, InSeries: true, From: s.Now().AddDate(0, 0, -chart.Days)}
+	sel := db.Selection{Filter: window}.OfAgents(a.Key)
 	var err error
 	if chart.Daily, err = s.crowded(ctx, sel, cardRuns); err != nil {
 		return nil, err
@@ -203,7 +208,7 @@ func (s *Service) CardChart(ctx context.Context, a *eval.Agent) (*CardChart, err
 		if err != nil {
 			return nil, err
 		}
-		chart.Score = lineOf("Daily mean", days, meanScore)
+		chart.Score = Line{Name: "Daily mean", Runs: runsPath(window)}.draw(days, meanScore)
 	}
 	changes, err := s.Store.AgentChanges(ctx, a, sel.From, 5)
 	chart.Changes = slices.DeleteFunc(changes, func(c eval.Change) bool { return c.StartedAt.Before(sel.From) })

@@ -165,23 +165,32 @@ func (s *Service) Evals(ctx context.Context, scope eval.Scope, q EvalQuery) ([]*
 	} else if err != nil {
 		return nil, err
 	}
-	var rows []db.Row
+	var runs []*eval.Run
 	for _, f := range filters {
 		f.Scope, f.Team = scope, q.Team
 		sel, err := s.Store.Select(ctx, f)
 		if err != nil {
 			return nil, err
 		}
-		found, err := s.Store.RunRows(ctx, sel, db.Page{Limit: limit})
-		if rows = append(rows, found...); err != nil {
+		found, err := s.Store.Runs(ctx, sel, db.Page{Limit: limit})
+		if err != nil {
 			return nil, err
 		}
+		runs = append(runs, found...)
 	}
-	slices.SortFunc(rows, func(a, b db.Row) int { return b.Position().Compare(a.Position()) })
-	var runs []*eval.Run
-	for _, row := range rows[:min(limit, len(rows))] {
-		runs = append(runs, row.Run)
-	}
-	runs = slices.Compact(runs)
+	slices.SortFunc(runs, func(a, b *eval.Run) int { return db.Row{Run: b}.Position().Compare(db.Row{Run: a}.Position()) })
+	runs = runs[:min(limit, len(runs))]
 	return runs, s.Store.LoadResults(ctx, 1, runs...)
+}
+
+// UnscoredLimit is where counting the runs without a score stops.
+const UnscoredLimit = 100
+
+// Unscored counts the window's runs that are in none of its figures: the pending and the skipped.
+func (s *Service) Unscored(ctx context.Context, scope eval.Scope, h Health) (int, error) {
+	sel, err := s.Store.Select(ctx, db.Filter{Scope: scope, Team: h.Team, From: s.Now().AddDate(0, 0, -h.Days), Unscored: true})
+	if err != nil {
+		return 0, err
+	}
+	return s.Store.Count(ctx, sel, UnscoredLimit)
 }

@@ -26,13 +26,11 @@ type agentsQuery struct {
 type agentPage struct {
 	api.Card
 	Trends insight.AgentView `json:"trends"`
-	Rows   []row             `json:"-"`
-	list   insight.RowList
-	web    *Web
+	Runs   views.AgentRows   `json:"-"`
 }
 
-func (p *agentPage) twin(c *route.Call) (any, error) {
-	list, err := p.web.RowListOf(c.Ctx, p.list)
+func (p *agentPage) twin(w *Web, c *route.Call) (any, error) {
+	list, err := w.RowListOf(c.Ctx, p.Runs.RowList)
 	return struct {
 		*agentPage
 		Runs []api.Row `json:"runs"`
@@ -120,11 +118,11 @@ func (w *Web) agentPage(c *route.Call, q *agentQuery) (*agentPage, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &agentPage{Card: api.CardOf(agent), web: w}
+	p := &agentPage{Card: api.CardOf(agent)}
 	if p.Trends, err = w.Insight.AgentView(c.Ctx, agent, q.AgentQuery); err != nil {
 		return nil, err
 	}
-	p.list, err = w.Insight.Rows(c.Ctx, eval.In(agent.OrgID), insight.DashboardQuery{AgentCardID: agent.ID, DatasetID: q.Dataset, Limit: new(20)})
-	p.Rows = rowsOf(p.list, "/runs")
+	list, err := w.Insight.Rows(c.Ctx, eval.In(agent.OrgID), insight.DashboardQuery{AgentCardID: agent.ID, DatasetID: q.Dataset, Limit: new(20)})
+	p.Runs = views.RowsIn("/runs", list)
 	return p, err
 }

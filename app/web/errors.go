@@ -29,7 +29,7 @@ func (s section) fail(c *route.Call, f route.Failure) error {
 	if wantsJSON(c) {
 		return api.Fail(c, f)
 	}
-	data := errorPage{Title: http.StatusText(f.Status), Message: sentence(f), Draft: req.PostForm.Get("reasoning"), SignIn: f.Status == http.StatusUnauthorized}
+	data := errorPage{Title: http.StatusText(f.Status), Message: sentence(f.Message), Draft: req.PostForm.Get("reasoning"), SignIn: f.Status == http.StatusUnauthorized}
 	navigating := req.Method == http.MethodGet && (!isHTMX(c) || req.Header.Get("HX-Boosted") == "true")
 	signIn := "/signin?next=" + url.QueryEscape(req.URL.RequestURI())
 	switch {
@@ -57,8 +57,8 @@ func (s section) fail(c *route.Call, f route.Failure) error {
 }
 
 // sentence starts a message with a capital and ends it with a full stop. A field's or file's name keeps its case.
-func sentence(f route.Failure) string {
-	message := strings.TrimSuffix(f.Message, ".") + "."
+func sentence(message string) string {
+	message = strings.TrimSuffix(message, ".") + "."
 	if first, _, _ := strings.Cut(message, " "); !strings.HasSuffix(first, ":") && message[0] < utf8.RuneSelf {
 		return strings.ToUpper(message[:1]) + message[1:]
 	}

@@ -1,7 +1,6 @@
 package web
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -17,6 +16,8 @@ type healthPage struct {
 	Latest []latestEval     `json:"latest"`
 	Teams  []insight.Option `json:"teams,omitempty"`
 	Health insight.Health   `json:"-"`
+	// Unscored counts the pending and skipped runs, up to insight.UnscoredLimit.
+	Unscored int `json:"unscoredRuns"`
 }
 
 type latestEval struct {
@@ -36,11 +37,15 @@ type overviewPage struct {
 
 func (w *Web) health(c *route.Call, q *insight.HealthQuery) (*healthPage, error) {
 	h, err := w.Insight.Health(c.Ctx, c.Actor.Scope, *q)
+	if err != nil {
+		return nil, err
+	}
 	p := &healthPage{Trends: api.TrendsOf(h), Health: h}
 	for _, point := range slices.Backward(h.Points[max(0, len(h.Points)-5):]) {
 		agent := eval.Or(h.Agents[point.AgentKey], eval.Agent{}).Name
-		p.Latest = append(p.Latest, latestEval{point.RunID, point.OrgID, cmp.Or(point.Name, agent, point.RunID), agent, point.Verdict, point.Score, point.StartedAt})
+		p.Latest = append(p.Latest, latestEval{point.RunID, point.OrgID, (&eval.Run{ID: point.RunID, Name: point.Name}).Title(), agent, point.Verdict, point.Score, point.StartedAt})
 	}
+	p.Unscored, err = w.Insight.Unscored(c.Ctx, c.Actor.Scope, h)
 	return p, err
 }
 
@@ -62,8 +67,11 @@ func (w *Web) overviewRoutes() {
 
 	page(w.section("/evals"), "/evals", views.New("health"), func(c *route.Call, q *insight.HealthQuery) (*healthPage, error) {
 		p, err := w.health(c, q)
-		teams, teamsErr := w.Store.TeamNames(c.Ctx, c.Actor.Scope)
+		if err != nil {
+			return nil, err
+		}
+		teams, err := w.Store.TeamNames(c.Ctx, c.Actor.Scope)
 		p.Teams = choices(teams)
-		return p, cmp.Or(err, teamsErr)
+		return p, err
 	})
 }

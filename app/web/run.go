@@ -26,16 +26,13 @@ type runPage struct {
 	body func(*route.Call) (any, error)
 }
 
-func (p *runPage) twin(c *route.Call) (any, error) {
+func (p *runPage) twin(_ *Web, c *route.Call) (any, error) {
 	body, err := p.body(c)
 	return struct {
 		Body eval.JSON `json:",inline"`
 		*runPage
 	}{eval.Marshal(body), p}, err
 }
-
-// State is the run's badge.
-func (p *runPage) State() string { return stateOf(p.Run) }
 
 // Options words a grader's configuration.
 func (p *runPage) Options(grader string) string {

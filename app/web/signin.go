@@ -34,7 +34,7 @@ func (w *Web) signInRoutes() {
 		secret, err := w.Auth.SignIn(c.Ctx, in.Email, in.Password, c.RealIP())
 		if err != nil {
 			f := route.Classify(c.Ctx, c.Path(), err)
-			in.Error = sentence(f)
+			in.Error = sentence(f.Message)
 			return "", s.show(c, f.Status, signIn, "/signin", in)
 		}
 		return local(in.Next, "/"), w.router.SetSession(c, secret)
@@ -57,7 +57,7 @@ func (w *Web) signInRoutes() {
 		secret, err := w.Auth.Join(c.Ctx, in.Secret, in.Email, in.Password)
 		if err != nil {
 			f := route.Classify(c.Ctx, c.Path(), err)
-			in.Error = sentence(f)
+			in.Error = sentence(f.Message)
 			return "", s.show(c, f.Status, join, "", in)
 		}
 		return "/", w.router.SetSession(c, secret)

@@ -32,7 +32,9 @@ func Register(router *route.Router, services *api.Services) {
 	w.assetRoutes()
 	w.signInRoutes()
 	w.overviewRoutes()
-	w.listRoutes()
+	w.dashboardRoutes()
+	w.historyRoutes()
+	w.compareRoutes()
 	w.runRoutes()
 	w.evaluateRoutes()
 	w.liveRoutes()
@@ -60,7 +62,7 @@ func (s section) route(method, path string, need eval.Permission, kind route.Kin
 
 // twinned is page data whose twin needs more than the page does, such as every result of a run.
 type twinned interface {
-	twin(c *route.Call) (any, error)
+	twin(w *Web, c *route.Call) (any, error)
 }
 
 // page registers a page and its twin. Both come from load; only the last step differs.
@@ -115,7 +117,7 @@ func (s section) show(c *route.Call, status int, template views.Template, path s
 	c.Response().Header().Set("Vary", "HX-Request, Accept")
 	if wantsJSON(c) {
 		if t, ok := data.(twinned); ok {
-			if data, err = t.twin(c); err != nil {
+			if data, err = t.twin(s.Web, c); err != nil {
 				return err
 			}
 		}

@@ -158,16 +158,18 @@ CREATE TABLE parts (
     score         double precision, -- set only for a point of the series
     verdict       text NOT NULL,
     tracked       boolean NOT NULL,
+    counted       boolean NOT NULL, -- tracked, and passed, failed or errored: what trends are made of
     awaits_review boolean NOT NULL,
     on_branch     boolean NOT NULL,
     latency_ms    double precision,
     graders       json NOT NULL,
     PRIMARY KEY (run_key, seq)
 );
-CREATE INDEX ON parts (started_at, run_key, seq) INCLUDE (score, verdict, tracked);
-CREATE INDEX ON parts (org_id, started_at, run_key, seq) INCLUDE (score, verdict, tracked);
-CREATE INDEX ON parts (agent_key, started_at, run_key, seq) INCLUDE (score, verdict, tracked);
-CREATE INDEX ON parts (agent_key, dataset_key, started_at, run_key, seq) INCLUDE (score, verdict, tracked);
+-- With counted in each index, a trend never has to step over a backlog of pending or untracked runs.
+CREATE INDEX ON parts (counted, started_at, run_key, seq) INCLUDE (score, verdict);
+CREATE INDEX ON parts (org_id, counted, started_at, run_key, seq) INCLUDE (score, verdict);
+CREATE INDEX ON parts (agent_key, counted, started_at, run_key, seq) INCLUDE (score, verdict);
+CREATE INDEX ON parts (agent_key, dataset_key, counted, started_at, run_key, seq) INCLUDE (score, verdict);
 
 -- Each pair of an agent and a dataset that has had a run.
 CREATE TABLE series (agent_key bigint, dataset_key bigint, PRIMARY KEY (agent_key, dataset_key));

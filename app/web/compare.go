@@ -1,0 +1,38 @@
+package web
+
+import (
+	"errors"
+
+	"evalboard/app/eval"
+	"evalboard/app/insight"
+	"evalboard/app/route"
+	"evalboard/views"
+)
+
+type comparePage struct {
+	*insight.Comparison
+	Problem string `json:"problem,omitempty"`
+	// Changed counts the cases that did; Shown is the first of them.
+	Changed int                    `json:"changedCases"`
+	Shown   []insight.ComparedCase `json:"-"`
+	Recent  views.AgentRows        `json:"-"`
+}
+
+func (w *Web) compareRoutes() {
+	page(w.section("/compare"), "/compare", views.New("compare"), w.compare)
+}
+
+func (w *Web) compare(c *route.Call, q *insight.CompareQuery) (comparePage, error) {
+	const shown = 100
+	if q.Head == "" {
+		list, err := w.Insight.Rows(c.Ctx, c.Actor.Scope, insight.DashboardQuery{Limit: new(15)})
+		link := func(r *eval.Run) string { return here(c, "/compare", "head", r.ID, "orgId", r.OrgID) }
+		return comparePage{Recent: views.AgentRows{RowList: list, Link: link}}, err
+	}
+	comparison, err := w.Insight.Compare(c.Ctx, c.Actor.Scope, *q)
+	if errors.Is(err, insight.ErrNoBaseline) {
+		return comparePage{Problem: sentence(err.Error())}, nil
+	}
+	changed := comparison.Changed()
+	return comparePage{Comparison: &comparison, Changed: len(changed), Shown: changed[:min(len(changed), shown)]}, err
+}

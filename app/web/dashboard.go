@@ -1,0 +1,41 @@
+package web
+
+import (
+	"evalboard/app/api"
+	"evalboard/app/insight"
+	"evalboard/app/route"
+	"evalboard/views"
+)
+
+type dashboardQuery struct {
+	insight.DashboardQuery
+	Cards int `query:"cards"`
+}
+
+type dashboardPage struct {
+	insight.Cards
+	Query insight.DashboardQuery `json:"filter"`
+	Runs  views.AgentRows        `json:"-"`
+}
+
+func (p *dashboardPage) twin(w *Web, c *route.Call) (any, error) {
+	list, err := w.RowListOf(c.Ctx, p.Runs.RowList)
+	return struct {
+		api.RowList
+		*dashboardPage
+	}{list, p}, err
+}
+
+func (w *Web) dashboardRoutes() {
+	page(w.section("/admin/evals"), "/admin/evals", views.New("dashboard"), w.dashboard)
+}
+
+func (w *Web) dashboard(c *route.Call, q *dashboardQuery) (*dashboardPage, error) {
+	const firstCards = 6
+	list, err := w.Insight.Rows(c.Ctx, c.Actor.Scope, q.DashboardQuery)
+	if err != nil {
+		return nil, err
+	}
+	cards, err := w.Insight.Cards(c.Ctx, c.Actor.Scope, q.DashboardQuery, list, max(firstCards, q.Cards))
+	return &dashboardPage{cards, q.DashboardQuery, views.RowsIn("/admin/evals", list)}, err
+}
