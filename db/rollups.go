@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -49,7 +50,7 @@ func (q Queries) Days(ctx context.Context, s Selection, split Split) (buckets []
 	}
 	days.sql = fmt.Sprintf(`SELECT day, %s, sum(passed), sum(failed), sum(errored), sum(score_sum), %s FROM unnest(%s::int8[]) AS a (key),
 		LATERAL (SELECT * FROM rollups WHERE agent_key = a.key AND by_grader = %t AND day >= %s AND day < %s AND %s OFFSET 0) r
-		GROUP BY 1, 2, 3 HAVING sum(passed + failed + errored) > 0 ORDER BY 1`,
+		GROUP BY 1, 2, 3 HAVING sum(passed + failed + errored) > 0`,
 		group, more, days.bind(agents), split == ByGrader, days.bind(s.From), days.bind(cmp.Or(s.To, endOfTime)), narrow)
 	var b Bucket
 	err = q.prepared(ctx, days.sql, days.args, []any{&b.Day, &b.AgentKey, &b.Grader, &b.Passed, &b.Failed, &b.Errored, &b.ScoreSum,
@@ -57,5 +58,6 @@ func (q Queries) Days(ctx context.Context, s Selection, split Split) (buckets []
 		buckets = append(buckets, b)
 		return nil
 	})
+	slices.SortFunc(buckets, func(a, b Bucket) int { return a.Day.Compare(b.Day) })
 	return buckets, err
 }

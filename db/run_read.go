@@ -113,7 +113,7 @@ func byKey(runs []*eval.Run) (keys []int64, index map[int64]*eval.Run) {
 func (q Queries) LoadResults(ctx context.Context, limit int, runs ...*eval.Run) error {
 	keys, index := byKey(runs)
 	for _, r := range runs {
-		r.Results = nil
+		r.Results = make([]eval.Result, 0, min(limit, r.Tally().Total()))
 	}
 	return q.eachResult(ctx, `unnest($1::int8[]) AS u (key), LATERAL (SELECT * FROM results WHERE run_key = u.key ORDER BY seq LIMIT $2) results`,
 		[]any{keys, limit}, func(key int64, res eval.Result) { index[key].Results = append(index[key].Results, res) })

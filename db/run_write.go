@@ -3,7 +3,6 @@ package db
 import (
 	"context"
 	"reflect"
-	"slices"
 	"time"
 
 	"github.com/uptrace/bun"
@@ -121,19 +120,18 @@ func (t *Tx) UpdateRun(ctx context.Context, key int64, change func(*eval.Run) er
 	if err := t.LoadBody(ctx, r); err != nil {
 		return nil, err
 	}
-	old := *r
-	old.Parts, old.Results, old.Items = slices.Clone(r.Parts), slices.Clone(r.Results), slices.Clone(r.Items)
+	old := r.Clone()
 	if err := change(r); err != nil {
 		return nil, err
 	}
 	settleRun(r)
-	t.ledger.post(&old, -1)
+	t.ledger.post(old, -1)
 	t.ledger.post(r, 1)
 
 	var w runRows
 	var oldTerms, oldResults, oldItems bulk
 	w.addHead(r)
-	addTerms(&oldTerms, &old)
+	addTerms(&oldTerms, old)
 	for i := range r.Results {
 		if i >= len(old.Results) || !reflect.DeepEqual(&old.Results[i], &r.Results[i]) {
 			oldResults.add(i)

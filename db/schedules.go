@@ -30,7 +30,7 @@ func (t *Tx) PutTeam(ctx context.Context, team eval.Team) error {
 		target = excluded.target, graders = excluded.graders, credential = excluded.credential`, t.Org, team.Name, orNull(team.Target), text(team.Graders), team.Credential)
 }
 
-const selectSchedules = `SELECT s.*, r.started_at AS last_run_at, CASE
+const selectSchedules = `SELECT s.*, r.started_at AS last_run_at, t.target IS NOT NULL AS has_target, CASE
 		WHEN r.status IN ('queued', 'running') THEN 'running' WHEN NOT s.enabled THEN 'paused'
 		WHEN t.target IS NULL THEN 'needs_target' WHEN s.problem <> '' THEN 'failing' ELSE 'active' END AS state
 	FROM schedules s LEFT JOIN teams t ON t.org_id = s.org_id AND t.name = s.team

@@ -4,9 +4,14 @@ if (window.SwaggerUIBundle) {
   SwaggerUIBundle({ url: "/openapi.json", domNode: docs, validatorUrl: null, defaultModelsExpandDepth: -1 });
 } else {
   // ReDoc's footer asks its maker's host for a logo. Point it at our own icon instead.
-  const setAttribute = HTMLImageElement.prototype.setAttribute;
-  HTMLImageElement.prototype.setAttribute = function (name, value) {
-    setAttribute.call(this, name, name === "src" && /^https?:/.test(value) ? "/static/icon.svg" : value);
+  const image = HTMLImageElement.prototype;
+  image.setAttribute = function (name, value) {
+    Element.prototype.setAttribute.call(this, name, name === "src" && /^https?:/.test(value) ? "/static/icon.svg" : value);
   };
+  Object.defineProperty(image, "src", {
+    set(value) {
+      this.setAttribute("src", value);
+    },
+  });
   Redoc.init("/openapi.json", {}, docs);
 }

@@ -88,7 +88,7 @@ type tokenList struct {
 }
 
 func (a *API) accessRoutes() {
-	g := group{a, "Access", ours, false}
+	g := group{API: a, tag: "Access", style: ours}
 	handle(g, op{route: "GET /api/orgs", need: eval.MayRead, summary: "List orgs"}, func(c *route.Call, _ *none) (out orgList, err error) {
 		out.Orgs, err = a.Store.Orgs(c.Ctx, c.Actor.Scope)
 		return out, err

@@ -63,7 +63,7 @@ type createdChannel struct {
 }
 
 func (a *API) agentRoutes() {
-	g := group{a, "Agents", ours, false}
+	g := group{API: a, tag: "Agents", style: ours}
 	handle(g, op{route: "GET /api/agents", need: eval.MayRead, summary: "List agent cards"}, func(c *route.Call, _ *none) (cardList, error) {
 		agents, err := a.Store.Agents(c.Ctx, c.Actor.Scope)
 		return cardList{mapped(agents, func(agent eval.Agent) Card { return CardOf(&agent) })}, err

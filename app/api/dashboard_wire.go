@@ -109,7 +109,7 @@ type RunDetail struct {
 	Row
 	Source  eval.Source       `json:"source"`
 	Graders []eval.GraderSpec `json:"graders"`
-	// Agents has a row per agent when there are several.
+	// Agents has a row per agent when there are several; the run's own agent fields are then null.
 	Agents         []Row      `json:"agents,omitempty"`
 	Trace          eval.JSON  `json:"trace" doc:"A recorded run's trace, as it was sent"`
 	Traces         []traceRow `json:"traces"`
@@ -135,8 +135,12 @@ func (s *Services) RunDetailOf(ctx context.Context, r *eval.Run) (RunDetail, err
 	for seq := range r.Parts {
 		out.Agents = append(out.Agents, rowOf(db.Row{Run: r, Seq: seq}, agents))
 	}
-	if out.Row = out.Agents[0]; len(out.Agents) == 1 {
-		out.Agents = nil
+	if len(r.Parts) == 1 {
+		out.Row, out.Agents = out.Agents[0], nil
+	} else { // the run as a whole is no one agent's
+		whole := *r
+		whole.Parts = []eval.Part{{Tracked: r.Parts[0].Tracked}}
+		out.Row = rowOf(db.Row{Run: &whole}, nil)
 	}
 	err = cmp.Or(err, s.Store.LoadBody(ctx, r))
 	out.setTally(r.Tally())

@@ -92,7 +92,7 @@ func refOf(set *eval.EvalSet, err error) (eval.DatasetRef, error) {
 }
 
 func (a *API) dataRoutes() {
-	g := group{a, "Datasets", ours, false}
+	g := group{API: a, tag: "Datasets", style: ours}
 	handle(g, op{route: "GET /api/datasets", need: eval.MayRead, summary: "List datasets"}, func(c *route.Call, _ *none) (out datasetList, err error) {
 		out.Datasets, err = a.Store.Datasets(c.Ctx, c.Actor.Scope)
 		return out, err
@@ -139,9 +139,11 @@ func (a *API) dataRoutes() {
 }
 
 func download(c *route.Call, name string, write func(io.Writer) error) error {
-	if c.Attach(name, "application/jsonl"); strings.HasSuffix(name, ".csv") {
-		c.Attach(name, "text/csv; charset=utf-8")
+	contentType := "application/jsonl"
+	if strings.HasSuffix(name, ".csv") {
+		contentType = "text/csv; charset=utf-8"
 	}
+	c.Attach(name, contentType)
 	out := bufio.NewWriterSize(c.Response(), 64<<10)
 	if err := write(out); err != nil {
 		c.Response().Header().Del("Content-Disposition")

@@ -52,7 +52,7 @@ type validation struct {
 }
 
 func (a *API) evaluationRoutes() {
-	g := group{a, "Evaluate", agentevals, true}
+	g := group{API: a, tag: "Evaluate", style: agentevals, stateless: true}
 	handle(g, op{route: "GET /api/health", summary: "Say that the process is alive"}, func(*route.Call, *none) (Envelope[liveness], error) {
 		return wrap(liveness{"ok", a.Version}, nil)
 	})
@@ -62,6 +62,7 @@ func (a *API) evaluationRoutes() {
 	})
 	handle(g, op{route: "POST /api/validate/eval-set", need: eval.MaySend, summary: "Check an eval set"}, validateEvalSet)
 	handle(g, op{route: "POST /api/convert", need: eval.MaySend, summary: "Read trace files as conversations"}, a.convert)
+	g.scores = true
 	handle(g, op{route: "POST /api/evaluate", need: eval.MaySend, summary: "Score trace files"}, answering(a, a.readForm))
 	handle(g, op{route: "POST /api/evaluate/stream", need: eval.MaySend, summary: "Score trace files, with progress as server-sent events"}, streaming(a, a.readForm))
 	handle(g, op{route: "POST /api/evaluate/json", need: eval.MaySend, summary: "Score an OTLP document"}, answering(a, a.readBody))
@@ -151,7 +152,7 @@ func answering[In any](a *API, read reader[In]) func(*route.Call, *In) (Envelope
 		if err != nil {
 			return wrap(Evaluated{}, err)
 		}
-		r, err := a.Runs.Evaluate(c.Ctx, c.Actor.Org, e, nil)
+		r, err := a.Runs.Evaluate(c.Ctx, c.Actor, e, nil)
 		if err != nil {
 			return wrap(Evaluated{}, err)
 		}
@@ -194,7 +195,7 @@ func streaming[In any](a *API, read reader[In]) func(*route.Call, *In) (streamEv
 			}
 			send("", streamEvent{Message: fmt.Sprintf("Evaluating %d traces", len(e.Conversations))})
 			soFar := map[int][]*eval.Result{}
-			r, err = a.Runs.Evaluate(c.Ctx, c.Actor.Org, e, func(r *eval.Run, res *eval.Result) {
+			r, err = a.Runs.Evaluate(c.Ctx, c.Actor, e, func(r *eval.Run, res *eval.Result) {
 				soFar[res.Item] = append(soFar[res.Item], res)
 				partial := traceResultOf(&r.Items[res.Item], e.Conversations[res.Item], soFar[res.Item])
 				send("", streamEvent{Progress: &traceProgress{partial.TraceID, partial}})

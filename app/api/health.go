@@ -123,7 +123,7 @@ func startedOf(r *eval.Run, err error) (startedEval, error) {
 }
 
 func (a *API) healthRoutes() {
-	g := group{a, "Eval health", evalHealth, false}
+	g := group{API: a, tag: "Eval health", style: evalHealth}
 	handle(g, op{route: "GET /evals/trends", need: eval.MayRead, summary: "Get the score trend"}, func(c *route.Call, in *insight.HealthQuery) (Trends, error) {
 		h, err := a.Insight.Health(c.Ctx, c.Actor.Scope, *in)
 		return TrendsOf(h), err

@@ -200,7 +200,7 @@ type specConflict struct {
 }
 
 func (a *API) historyRoutes() {
-	g := group{a, "Run History", agentevals, false}
+	g := group{API: a, tag: "Run History", style: agentevals}
 	handle(g, op{route: "GET /api/runs", need: eval.MayRead, summary: "List runs, newest first"}, func(c *route.Call, in *insight.RunQuery) (RunList, error) {
 		list, err := a.Insight.Runs(c.Ctx, c.Actor.Scope, *in)
 		return RunListOf(list), err

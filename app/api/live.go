@@ -87,7 +87,7 @@ type sessionResult struct {
 }
 
 func (a *API) liveRoutes() {
-	g := group{a, "Live sessions", agentevals, true}
+	g := group{API: a, tag: "Live sessions", style: agentevals, stateless: true}
 	handle(g, op{route: "GET /api/streaming/sessions", need: eval.MayRead, summary: "List the latest sessions"}, a.listSessions)
 	handle(g, op{route: "POST /api/streaming/create-eval-set", need: eval.MayRead, summary: "Make an eval set of a session"},
 		func(c *route.Call, in *withBody[sessionRef]) (out Envelope[createdSet], err error) {
@@ -117,7 +117,7 @@ func (a *API) listSessions(c *route.Call, in *sessionList) (out Envelope[[]Sessi
 		return out, err
 	}
 	sessions, err := a.Live.Sessions(c.Ctx, c.Actor.Org, limit)
-	if err = cmp.Or(err, a.Live.Load(c.Ctx, c.Actor.Org, sessions)); err != nil {
+	if err = cmp.Or(err, a.Live.Load(c.Ctx, c.Actor.Org, sessions...)); err != nil {
 		return out, err
 	}
 	return wrap(mapped(sessions, SessionOf), nil)
@@ -128,7 +128,7 @@ func (a *API) evaluateSessions(c *route.Call, in *withBody[sessionEvaluation]) (
 	if err = cmp.Or(eval.RequireName("golden_session_id", in.Body.GoldenID), err); err != nil {
 		return out, err
 	}
-	r, err := a.Live.Evaluate(c.Ctx, c.Actor.Org, live.Evaluation{GoldenID: in.Body.GoldenID, SetID: in.Body.SetID, SessionIDs: in.Body.SessionIDs, Config: config})
+	r, err := a.Live.Evaluate(c.Ctx, c.Actor, live.Evaluation{GoldenID: in.Body.GoldenID, SetID: in.Body.SetID, SessionIDs: in.Body.SessionIDs, Config: config})
 	if err != nil {
 		return out, err
 	}

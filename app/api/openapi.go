@@ -50,8 +50,9 @@ func schemaName(t reflect.Type, hint string) string {
 func (a *API) openAPI() ([]byte, error) {
 	schemas := huma.NewMapRegistry("#/components/schemas/", schemaName)
 	schemas.RegisterTypeAlias(reflect.TypeFor[eval.JSON](), reflect.TypeFor[stdjson.RawMessage]())
+	schemas.RegisterTypeAlias(reflect.TypeFor[eval.SentScore](), reflect.TypeFor[*float64]())
 	doc := &huma.OpenAPI{OpenAPI: "3.1.0", Security: []map[string][]string{{"token": {}}},
-		Info: &huma.Info{Title: "evalboard", Version: a.Version, Description: "Send a token as `Authorization: Bearer`. Every page also answers " +
+		Info: &huma.Info{Title: "evalboard", Version: a.Version, Description: "[Back to evalboard](/). Send a token as `Authorization: Bearer`. Every page also answers " +
 			"`?format=json`. Spans and logs go to the standard OTLP routes, `/v1/traces` and `/v1/logs`."},
 		Components: &huma.Components{Schemas: schemas, SecuritySchemes: map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}}}
 	for _, o := range a.operations {

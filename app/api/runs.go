@@ -37,7 +37,7 @@ type replayed struct {
 }
 
 func (a *API) runRoutes() {
-	g := group{a, "Runs", ours, false}
+	g := group{API: a, tag: "Runs", style: ours}
 	handle(g, op{"POST /api/evals/runs", eval.MaySend, "Record a finished run, or a batch", http.StatusCreated}, a.record)
 	handle(g, op{"POST /api/evals/push", eval.MaySend, "Store a run in the export format, as evalboard run --push does", http.StatusCreated},
 		func(c *route.Call, in *withBody[eval.Run]) (createdIDs, error) {

@@ -24,6 +24,8 @@ type Service struct {
 	// Fixed are operator tokens that live in the configuration, not the database.
 	Fixed []string
 	Now   func() time.Time
+
+	memory memory
 }
 
 // SessionLife is how long a sign-in lasts.
@@ -53,13 +55,13 @@ func (s *Service) fixed(hash []byte) *eval.Actor {
 	return nil
 }
 
-// Bearer returns who a token stands for, or nil.
+// Bearer returns who a token stands for, or nil. While the database is away, a Remembered actor may come with the error.
 func (s *Service) Bearer(ctx context.Context, token string) (*eval.Actor, error) {
 	hash := Hash(token)
 	if actor := s.fixed(hash); actor != nil || s.Store == nil {
 		return actor, nil
 	}
-	return s.Store.Bearer(ctx, hash)
+	return s.check(ctx, hash, s.Store.Bearer)
 }
 
 // Session returns who a session secret belongs to, or nil. Without a store, the secret is a fixed token.
@@ -67,7 +69,7 @@ func (s *Service) Session(ctx context.Context, secret string) (*eval.Actor, erro
 	if s.Store == nil {
 		return s.fixed(Hash(secret)), nil
 	}
-	return s.Store.SignedIn(ctx, Hash(secret))
+	return s.check(ctx, Hash(secret), s.Store.SignedIn)
 }
 
 // Narrow sets the actor's scope for a request that may name an org. Others' orgs do not exist for them.

@@ -66,6 +66,8 @@ type Actor struct {
 	Name   string
 	Role   Role
 	IsUser bool
+	// Remembered marks a caller whom the database could not confirm just now. They may have traces scored, and store nothing.
+	Remembered bool
 }
 
 // Org is a tenant. Every row belongs to one.

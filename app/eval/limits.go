@@ -13,6 +13,7 @@ const (
 	MaxRunsPerBatch    = 1000
 	MaxResultsPerRun   = 100_000
 	MaxSpansPerSession = 50_000
+	MaxCases           = MaxResultsPerRun
 	MaxLabels          = 50
 	// MaxNameBytes bounds ids and names, which are indexed.
 	MaxNameBytes = 500

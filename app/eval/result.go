@@ -1,13 +1,6 @@
 package eval
 
-import (
-	"cmp"
-	"math"
-	"slices"
-	"time"
-
-	"github.com/go-json-experiment/json/jsontext"
-)
+import "math"
 
 // Status is the outcome of one result, or of a run as a whole.
 type Status string
@@ -61,7 +54,7 @@ type Detail struct {
 	DurationMS  float64      `json:"durationMs,omitzero"`
 	JudgeModel  string       `json:"judgeModel,omitempty"`
 	JudgeTokens int          `json:"judgeTokens,omitzero"`
-	// JudgeReply is a reply that could not be read, as it came.
+	// JudgeReply is a reply that could not be read or had to be repaired, as it came.
 	JudgeReply string `json:"judgeReply,omitempty"`
 	// Metadata is whatever the sender or a code grader attached.
 	Metadata JSON `json:"metadata,omitzero"`
@@ -118,119 +111,4 @@ func CheckScore(field string, score float64) error {
 		return FieldErrorf(field, "must be between 0 and 1, not %v", score)
 	}
 	return nil
-}
-
-// SentGrade is a ready-made grade from an agent, a script or a target.
-type SentGrade struct {
-	GraderID  string   `json:"graderId"`
-	CaseID    Loose    `json:"caseId,omitempty"`
-	Trial     int      `json:"trial,omitzero"`
-	Score     *float64 `json:"score,omitzero" doc:"0 to 1; alone, it passes at 0.5"`
-	Pass      *bool    `json:"pass,omitzero" doc:"Alone, it scores 1 or 0"`
-	Error     string   `json:"error,omitempty" doc:"Why the grader could not score"`
-	Status    Status   `json:"status,omitempty" doc:"Needed only for skipped"`
-	Reasoning string   `json:"reasoning,omitempty"`
-	Metadata  JSON     `json:"metadata,omitzero"`
-}
-
-// SentGrades is a run's ready-made grades.
-type SentGrades []SentGrade
-
-// UnmarshalJSONFrom enforces MaxResultsPerRun while it reads.
-func (g *SentGrades) UnmarshalJSONFrom(dec *jsontext.Decoder) (err error) {
-	*g, err = DecodeList(dec, MaxResultsPerRun, func(grade *SentGrade) error { return RequireName("graderId", grade.GraderID) })
-	return err
-}
-
-// Result checks the grade and converts it.
-func (g *SentGrade) Result() (Result, error) {
-	r := Result{Item: NoItem, CaseID: string(g.CaseID), Trial: g.Trial, Grader: g.GraderID, Reasoning: g.Reasoning}
-	if !IsNull(g.Metadata) {
-		r.Detail.Metadata = g.Metadata
-	}
-	if err := cmp.Or(RequireName("graderId", g.GraderID), CheckName("caseId", r.CaseID)); err != nil {
-		return r, err
-	}
-	if g.Trial < 0 || g.Trial > math.MaxInt32 {
-		return r, FieldErrorf("trial", "must be between 0 and %d", math.MaxInt32)
-	}
-	switch {
-	case g.Error != "" || g.Status == Errored:
-		r.SetUnscored(Errored, cmp.Or(g.Error, g.Reasoning))
-	case g.Status == Skipped:
-		r.Status = Skipped
-	case g.Score != nil && g.Pass != nil:
-		r.SetVerdict(*g.Score, *g.Pass)
-	case g.Score != nil:
-		r.SetScore(*g.Score, DefaultThreshold)
-	case g.Pass != nil:
-		r.SetVerdict(Unit(*g.Pass), *g.Pass)
-	default:
-		return r, FieldErrorf("score", `give a score, pass or error, or status "skipped"`)
-	}
-	if r.Score != nil {
-		return r, CheckScore("score", *r.Score)
-	}
-	return r, nil
-}
-
-// Loose is text that senders may also write as a number or boolean.
-type Loose string
-
-// UnmarshalJSON accepts any scalar.
-func (l *Loose) UnmarshalJSON(data []byte) error {
-	if kind := JSON(data).Kind(); kind == '{' || kind == '[' {
-		return Errorf(Invalid, "must be a string")
-	}
-	*l = Loose(Text(data))
-	return nil
-}
-
-// Unit is 1 for true and 0 for false.
-func Unit(b bool) float64 {
-	if b {
-		return 1
-	}
-	return 0
-}
-
-// Review is the human side of a result: who was asked for, and what they said.
-type Review struct {
-	QueueID     string    `json:"queueId"`
-	RequestedAt time.Time `json:"requestedAt"`
-	Reviewers   int       `json:"reviewers"`
-	Rubric      string    `json:"rubric,omitempty"`
-	// SecondOpinion marks a review asked for after the run finished.
-	SecondOpinion bool `json:"secondOpinion,omitzero"`
-	// Grades holds every grade given, corrected ones included, oldest first.
-	Grades []HumanGrade `json:"grades"`
-}
-
-// HumanGrade is one person's grade.
-type HumanGrade struct {
-	ReviewerID string    `json:"reviewerId"`
-	Reviewer   string    `json:"reviewer"`
-	At         time.Time `json:"at"`
-	Score      float64   `json:"score"`
-	Pass       bool      `json:"pass"`
-	Reasoning  string    `json:"reasoning"`
-	// Blind marks a grade made in the queue, where no other score is shown.
-	Blind     bool `json:"blind"`
-	Corrected bool `json:"corrected,omitzero"`
-}
-
-// Standing returns the grades that no correction has replaced.
-func (r *Review) Standing() []HumanGrade {
-	var standing []HumanGrade
-	for _, g := range r.Grades {
-		if !g.Corrected {
-			standing = append(standing, g)
-		}
-	}
-	return standing
-}
-
-// GradedBy reports whether the reviewer has a standing grade.
-func (r *Review) GradedBy(reviewerID string) bool {
-	return slices.ContainsFunc(r.Standing(), func(g HumanGrade) bool { return g.ReviewerID == reviewerID })
 }

@@ -42,6 +42,9 @@ const (
 	FromReplay   Source = "replay"
 )
 
+// IsEvaluation reports whether runs from this door are traces that we were asked to score, and so keep no transcript by default.
+func (s Source) IsEvaluation() bool { return s == FromUpload || s == FromLive || s == FromQueue }
+
 // Run is one evaluation, whichever door it came in by. Its JSON is the export format.
 type Run struct {
 	// Key is the run's creation time in microseconds, which never repeats.
@@ -133,6 +136,13 @@ func (p *Part) Counted() bool { return p.InSeries() || (p.Tracked && p.Verdict =
 
 // InSeries reports whether the part is a point of its agent's series.
 func (p *Part) InSeries() bool { return p.Tracked && (p.Verdict == Passed || p.Verdict == Failed) }
+
+// Clone copies the run with its lists. What their entries point to is shared.
+func (r *Run) Clone() *Run {
+	c := *r
+	c.Parts, c.Results, c.Items = slices.Clone(r.Parts), slices.Clone(r.Results), slices.Clone(r.Items)
+	return &c
+}
 
 // CreatedAt is when the run was stored.
 func (r *Run) CreatedAt() time.Time { return time.UnixMicro(r.Key).UTC() }

@@ -43,6 +43,7 @@ type Schedule struct {
 	// State is active, running, paused, failing or needs_target.
 	State     string     `json:"state"`
 	LastRunAt *time.Time `json:"last_run_at"`
+	HasTarget bool       `json:"-"`
 }
 
 // Interval is the time between runs.

@@ -120,6 +120,8 @@ func (inv *Invocation) checkKeys() error {
 	return nil
 }
 
+var errTooManyCases = eval.Errorf(eval.Invalid, "is past the limit of %d cases", eval.MaxCases)
+
 func readADK(document eval.JSON) (*eval.EvalSet, error) {
 	var in adkSet
 	if err := eval.Unmarshal(document, &in); err != nil {
@@ -130,6 +132,9 @@ func readADK(document eval.JSON) (*eval.EvalSet, error) {
 	}
 	if in.Cases == nil {
 		return nil, eval.FieldErrorf("eval_cases", "is required")
+	}
+	if len(in.Cases) > eval.MaxCases {
+		return nil, eval.Within("eval_cases", errTooManyCases)
 	}
 	document, _ = eval.CleanJSON(document) // its depth passed above
 	set := &eval.EvalSet{ID: eval.Clean(in.ID), Name: eval.Clean(cmp.Or(in.Name, in.ID)), Document: eval.Marshal(document)}

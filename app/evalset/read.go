@@ -115,6 +115,9 @@ func addRow(cases []eval.Case, r row) ([]eval.Case, error) {
 		mustPass, _ := textfile.Bool(eval.Text(r.get("must_pass")))
 		cases = append(cases, eval.Case{ID: id, MustPass: mustPass})
 	}
+	if len(cases) > eval.MaxCases {
+		return cases, errTooManyCases
+	}
 	last := &cases[len(cases)-1]
 	last.Turns = append(last.Turns, turn)
 	return cases, err

@@ -19,38 +19,60 @@ type Kind struct {
 	RequiresRubrics bool   `json:"requiresRubrics"`
 	Description     string `json:"description"`
 	Working         bool   `json:"working"`
-	// NeedsOptions marks graders that mean nothing by their name alone.
-	NeedsOptions bool `json:"-"`
+	Option          Option `json:"-"`
 
-	build func(Env, eval.GraderSpec) (gradeFunc, error)
+	// defaults are the options that it uses where a spec is silent.
+	defaults eval.GraderSpec
+	build    func(Env, eval.GraderSpec) (gradeFunc, error)
 }
 
-var kinds = []Kind{
-	{Name: eval.TrajectoryGrader, Category: "trajectory", RequiresEvalSet: true, build: trajectory,
-		Description: "Whether each turn made the expected tool calls, with the expected arguments."},
-	{Name: eval.ResponseGrader, Category: "response", RequiresEvalSet: true, build: responseMatch,
-		Description: "Word overlap (ROUGE-1) between each reply and the expected one."},
-	{Name: "final_response_match_v2", Category: "response", RequiresEvalSet: true, RequiresLLM: true, build: judged(finalResponseMatch),
-		Description: "A judge model decides whether each reply says what the expected one does."},
-	{Name: "hallucinations_v1", Category: "safety", RequiresLLM: true, build: judged(hallucinations),
-		Description: "The share of a reply's sentences that the conversation and tool results support."},
-	{Name: "rubric_based_final_response_quality_v1", Category: "quality", RequiresLLM: true, RequiresRubrics: true, build: judged(rubrics("reply")),
-		Description: "A judge model checks each reply against your yes-or-no rubrics."},
-	{Name: "rubric_based_tool_use_quality_v1", Category: "quality", RequiresLLM: true, RequiresRubrics: true, build: judged(rubrics("use of tools")),
-		Description: "A judge model checks each turn's tool use against your yes-or-no rubrics."},
-	{Name: eval.JudgeGrader, Category: "quality", RequiresLLM: true, NeedsOptions: true, build: judged(rubricScore),
-		Description: "A judge model scores the output from 0 to 1 against your rubric."},
-	{Name: eval.StructuralGrader, Category: "structure", NeedsOptions: true, build: structural,
-		Description: "Whether the output is JSON that matches your schema."},
-	{Name: "text/exact-v1", Category: "response", build: textCheck(exactly),
-		Description: "Whether the output equals a text, by default the expected reply."},
-	{Name: "text/contains-v1", Category: "response", build: textCheck(containing),
-		Description: "Whether the output contains a text, by default the expected reply."},
-	{Name: "text/regex-v1", Category: "response", NeedsOptions: true, build: regexCheck,
-		Description: "Whether the output matches a regular expression."},
-	{Name: eval.HumanGrader, Category: "human", build: human,
-		Description: "Puts the conversation in the review queue for a person to grade."},
-}
+var (
+	passesAtHalf = eval.GraderSpec{Threshold: new(eval.DefaultThreshold)}
+	sampled      = eval.GraderSpec{Threshold: new(eval.DefaultThreshold), Samples: defaultSamples}
+)
+
+var kinds = []Kind{{
+	Name: eval.TrajectoryGrader, Category: "trajectory", RequiresEvalSet: true, build: trajectory,
+	Description: "Whether each turn made the expected tool calls, with the expected arguments.",
+	defaults:    eval.GraderSpec{Threshold: new(eval.DefaultThreshold), TrajectoryMatchType: defaultMatchType},
+}, {
+	Name: eval.ResponseGrader, Category: "response", RequiresEvalSet: true, defaults: passesAtHalf, build: responseMatch,
+	Description: "Word overlap (ROUGE-1) between each reply and the expected one.",
+}, {
+	Name: "text/exact-v1", Category: "response", Option: textOption, build: textCheck(exactly),
+	Description: "Whether the output equals a text.",
+}, {
+	Name: "text/contains-v1", Category: "response", Option: textOption, build: textCheck(containing),
+	Description: "Whether the output contains a text.",
+}, {
+	Name: "text/regex-v1", Category: "response", Option: patternOption, build: regexCheck,
+	Description: "Whether the output matches a regular expression.",
+}, {
+	Name: eval.StructuralGrader, Category: "structure", Option: schemaOption, build: structural,
+	Description: "Whether the output is JSON that matches your schema.",
+}, {
+	Name: eval.HumanGrader, Category: "human", Option: rubricOption, build: human,
+	Description: "Puts the conversation in the review queue for a person to grade.",
+}, {
+	Name: eval.JudgeGrader, Category: "quality", RequiresLLM: true, Option: rubricOption, build: judged(rubricScore),
+	Description: "A judge model scores the output from 0 to 1 against your rubric.",
+	defaults:    eval.GraderSpec{Threshold: new(defaultJudgeThreshold)},
+}, {
+	Name: "final_response_match_v2", Category: "response", RequiresEvalSet: true, RequiresLLM: true,
+	defaults: sampled, build: judged(finalResponseMatch),
+	Description: "A judge model decides whether each reply says what the expected one does.",
+}, {
+	Name: "hallucinations_v1", Category: "safety", RequiresLLM: true, defaults: passesAtHalf, build: judged(hallucinations),
+	Description: "The share of a reply's sentences that the conversation and tool results support.",
+}, {
+	Name: "rubric_based_final_response_quality_v1", Category: "quality", RequiresLLM: true, RequiresRubrics: true,
+	Option: rubricsOption, defaults: sampled, build: judged(rubrics("reply")),
+	Description: "A judge model checks each reply against your yes-or-no rubrics.",
+}, {
+	Name: "rubric_based_tool_use_quality_v1", Category: "quality", RequiresLLM: true, RequiresRubrics: true,
+	Option: rubricsOption, defaults: sampled, build: judged(rubrics("use of tools")),
+	Description: "A judge model checks each turn's tool use against your yes-or-no rubrics.",
+}}
 
 // Catalog lists the built-in graders.
 func Catalog() []Kind {
@@ -69,7 +91,7 @@ func IsJudge(spec eval.GraderSpec) bool {
 
 func kindOf(spec eval.GraderSpec) (Kind, error) {
 	if spec.Type == "code" {
-		return Kind{build: code}, nil
+		return Kind{defaults: passesAtHalf, build: code}, nil
 	}
 	names := make([]string, len(kinds))
 	for i, kind := range kinds {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
+	"github.com/santhosh-tekuri/jsonschema/v6/kind"
 	"golang.org/x/text/unicode/norm"
 
 	"evalboard/app/eval"
@@ -55,9 +56,22 @@ func violations(e *jsonschema.ValidationError) (lines []string) {
 		lines = append(lines, violations(cause)...)
 	}
 	if lines == nil {
-		return []string{fmt.Sprintf("/%s: %s", strings.Join(e.InstanceLocation, "/"), e.BasicOutput().Error)}
+		return []string{fmt.Sprintf("/%s: %s", strings.Join(e.InstanceLocation, "/"), violation(e))}
 	}
 	return lines
+}
+
+// violation words one failure without quoting the output's text, which a run may not keep.
+func violation(e *jsonschema.ValidationError) string {
+	switch k := e.ErrorKind.(type) {
+	case *kind.Pattern:
+		return fmt.Sprintf("does not match pattern %q", k.Want)
+	case *kind.Format:
+		return "is not a valid " + k.Want
+	case *kind.PropertyNames:
+		return "has a property whose name is not allowed"
+	}
+	return fmt.Sprint(e.BasicOutput().Error)
 }
 
 type textRule struct {

@@ -129,7 +129,7 @@ func (g *Grader) Grade(ctx context.Context, s Subject, r *eval.Result) {
 	case g.kind.RequiresEvalSet && s.Case == nil:
 		err = errors.New(cmp.Or(s.Unmatched, g.Spec.Kind()+" needs an eval set with a case for this trace"))
 	default:
-		err = g.grade(ctx, s, r)
+		err = eval.Caught(func() error { return g.grade(ctx, s, r) })()
 	}
 	if err != nil {
 		r.SetUnscored(eval.Errored, err.Error())

@@ -56,8 +56,8 @@ func TestRougeEqualsADKOnASCII(t *testing.T) {
 		}
 	}](t, "oracle/rouge1.json").Pairs {
 		if text := pair.Reference + pair.Candidate; pair.Reference != "" && utf8.RuneCountInString(text) == len(text) {
-			if checked++; math.Abs(rouge1(pair.Reference, pair.Candidate)-pair.Score) > 1e-9 {
-				t.Errorf("%+v: got %v", pair, rouge1(pair.Reference, pair.Candidate))
+			if checked++; math.Abs(overlapOf(pair.Reference, pair.Candidate).fMeasure()-pair.Score) > 1e-9 {
+				t.Errorf("%+v: got %v", pair, overlapOf(pair.Reference, pair.Candidate).fMeasure())
 			}
 		}
 	}
@@ -68,11 +68,11 @@ func TestRougeEqualsADKOnASCII(t *testing.T) {
 
 func TestRougeCountsEveryScript(t *testing.T) {
 	for _, pair := range [][2]string{{"สวัสดีครับ", "สวัสดีครับ"}, {"Привет, мир", "привет мир"}, {"Zürich", "Zu\u0308rich"}, {"हिन्दी", "हिन्दी"}} {
-		if got := rouge1(pair[0], pair[1]); got != 1 {
+		if got := overlapOf(pair[0], pair[1]).fMeasure(); got != 1 {
 			t.Errorf("%q scores %v", pair, got)
 		}
 	}
-	if got := rouge1("今天天气很好", "今天天气不好"); math.Abs(got-5.0/6) > 1e-9 || len(tokens("हिन्दी")) != 1 {
+	if got := overlapOf("今天天气很好", "今天天气不好").fMeasure(); math.Abs(got-5.0/6) > 1e-9 || len(tokens("हिन्दी")) != 1 {
 		t.Errorf("a near match in Chinese scores %v", got)
 	}
 	r := rand.New(rand.NewPCG(1, 2))
@@ -84,8 +84,8 @@ func TestRougeCountsEveryScript(t *testing.T) {
 		}))
 	}
 	for range 3000 {
-		if a, b := text(), text(); rouge1(a, a) != 1 || rouge1(a, b) != rouge1(b, a) || eval.CheckScore("", rouge1(a, b)) != nil {
-			t.Fatalf("%q against %q scores %v", a, b, rouge1(a, b))
+		if a, b := text(), text(); overlapOf(a, a).fMeasure() != 1 || overlapOf(a, b).fMeasure() != overlapOf(b, a).fMeasure() || eval.CheckScore("", overlapOf(a, b).fMeasure()) != nil {
+			t.Fatalf("%q against %q scores %v", a, b, overlapOf(a, b).fMeasure())
 		}
 	}
 }
@@ -136,6 +136,8 @@ func TestChecks(t *testing.T) {
 		{`{"id": "structural/zod-v1", "schema": {"properties": {"a": {"items": {"type": "number"}}}}}`, `{"a": [1, "x"]}`, "failed", "/a/1: got string, want number"},
 		{`{"id": "structural/zod-v1", "schema": {"type": "object"}}`, "prose", "failed", "want object"},
 		{`{"id": "structural/zod-v1", "schema": {"$ref": "file:///etc/hostname"}}`, "{}", "errored", "not a usable JSON Schema"},
+		{`{"id": "structural/zod-v1", "schema": {"properties": {"a": {"pattern": "^x"}}}}`, `{"a": "secret"}`, "failed", `/a: does not match pattern "^x"`},
+		{`{"id": "structural/zod-v1", "schema": {"format": "email"}}`, "secret", "failed", "/: is not a valid email"},
 		{`"structural/zod-v1"`, "{}", "errored", "no schema"},
 		{`{"id": "exact", "value": "YES", "ignoreCase": true}`, " yes\n", "passed", "equals"},
 		{`{"id": "contains", "value": "x"}`, "abc", "failed", "does not contain"},

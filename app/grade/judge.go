@@ -107,8 +107,8 @@ var errUnreadable = errors.New("the judge's reply holds no readable verdict")
 // verdict is a reply that can say whether it is whole.
 type verdict interface{ valid() bool }
 
-// ask puts one question to the judge. Unless sampled, it runs at temperature 0.
-func ask[V verdict](ctx context.Context, h *hearing, task, material string, sampled bool) (v V, err error) {
+// ask puts one question to the judge. Unless varied, it runs at temperature 0.
+func ask[V verdict](ctx context.Context, h *hearing, task, material string, varied bool) (v V, err error) {
 	select {
 	case h.slots <- struct{}{}:
 		defer func() { <-h.slots }()
@@ -117,7 +117,7 @@ func ask[V verdict](ctx context.Context, h *hearing, task, material string, samp
 	}
 	request := openai.ChatCompletionRequest{Model: h.result.Detail.JudgeModel, Messages: []openai.ChatCompletionMessage{
 		{Role: "system", Content: task + "\n\n" + dataRule}, {Role: "user", Content: material}}}
-	if !sampled {
+	if !varied {
 		request.Temperature = math.SmallestNonzeroFloat32 // the client leaves out a plain 0
 	}
 	resp, err := h.client.CreateChatCompletion(ctx, request)
@@ -127,6 +127,9 @@ func ask[V verdict](ctx context.Context, h *hearing, task, material string, samp
 	}
 	if err != nil {
 		reason := err.Error()
+		if refusal, ok := errors.AsType[*openai.RequestError](err); ok { // its own text is unreadable without a cause
+			reason = fmt.Sprintf("%s: %s", refusal.HTTPStatus, refusal.Body)
+		}
 		if h.config.APIKey != "" {
 			reason = strings.ReplaceAll(reason, h.config.APIKey, "[key]")
 		}
@@ -139,15 +142,20 @@ func ask[V verdict](ctx context.Context, h *hearing, task, material string, samp
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.result.Detail.JudgeTokens += resp.Usage.TotalTokens
-	if eval.Unmarshal([]byte(jsonIn(reply)), &v) != nil || !v.valid() {
+	// Small models leave raw control characters in strings.
+	object := jsonIn(reply)
+	repaired := strings.Map(func(r rune) rune { return max(r, ' ') }, object)
+	readable := eval.Unmarshal([]byte(repaired), &v) == nil && v.valid()
+	if !readable || !eval.JSON(object).IsValid(eval.Lenient) {
 		h.result.Detail.JudgeReply = eval.Preview(eval.Clean(reply), 2000)
+	}
+	if !readable {
 		return v, errUnreadable
 	}
 	return v, nil
 }
 
-// jsonIn finds the object in a reply that may have thoughts, prose or a code fence around
-// it, and turns raw control characters, which small models leave in strings, into spaces.
+// jsonIn finds the object in a reply that may have thoughts, prose or a code fence around it.
 func jsonIn(reply string) string {
 	if _, answer, thought := strings.Cut(reply, "</think>"); thought {
 		reply = answer
@@ -156,12 +164,12 @@ func jsonIn(reply string) string {
 	if start < 0 || end < start {
 		return ""
 	}
-	return strings.Map(func(r rune) rune { return max(r, ' ') }, reply[start:end+1])
+	return reply[start : end+1]
 }
 
 // sample asks the same question several times. Unreadable replies are left out, unless all are.
 func sample[V verdict](ctx context.Context, h *hearing, task, material string) ([]V, error) {
-	n := cmp.Or(h.spec.Samples, 5)
+	n := cmp.Or(h.spec.Samples, defaultSamples)
 	replies, errs := make([]V, n), make([]error, n)
 	var wg sync.WaitGroup
 	for i := range n {

@@ -66,7 +66,7 @@ func rubricScore(ctx context.Context, h *hearing, s Subject) error {
 	if err != nil {
 		return err
 	}
-	h.result.SetScore(*v.Score, eval.Or(h.spec.Threshold, 0.7))
+	h.result.SetScore(*v.Score, eval.Or(h.spec.Threshold, defaultJudgeThreshold))
 	h.result.Reasoning = v.Explanation + v.Reasoning
 	return nil
 }

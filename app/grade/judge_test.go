@@ -44,7 +44,7 @@ func TestJudgeReplies(t *testing.T) {
 		`{"pass": true, "score": 0}`: eval.Failed, `{}`: eval.Errored, `{"score": 7}`: eval.Errored, "Looks good!": eval.Errored, "500": eval.Errored, "401": eval.Errored,
 	} {
 		r := gradeWith(t, judgeSaying(t, func(int, string) string { return reply }), `{"id": "model-grader/llm-judge-v1", "rubric": "Must not swear."}`, Subject{Turns: []eval.Turn{turn("hi")}})
-		if r.Status != want || (want == eval.Errored) != (r.Score == nil) || strings.Contains(r.Reasoning, "sk-secret") || (reply == "{}" && r.Detail.JudgeReply != reply) {
+		if r.Status != want || (want == eval.Errored) != (r.Score == nil) || strings.Contains(r.Reasoning, "sk-secret") || ((reply == "{}" || strings.Contains(reply, "a\nb")) && r.Detail.JudgeReply != reply) {
 			t.Errorf("%q: %+v", reply, r)
 		}
 	}

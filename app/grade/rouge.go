@@ -2,6 +2,7 @@ package grade
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -14,26 +15,45 @@ import (
 func responseMatch(_ Env, spec eval.GraderSpec) (gradeFunc, error) {
 	return func(_ context.Context, s Subject, r *eval.Result) error {
 		return pairTurns(s, spec, r, hasReply, func(_ int, expected *eval.ExpectedTurn, actual *eval.Turn) (turnScore, error) {
-			return turnScore{score: new(rouge1(expected.Reply, actual.Reply))}, nil
+			shared := overlapOf(expected.Reply, actual.Reply)
+			return turnScore{new(shared.fMeasure()), shared.note()}, nil
 		})
 	}, nil
 }
 
-// rouge1 is the F-measure of the two texts' shared tokens.
-func rouge1(reference, candidate string) float64 {
+// overlap counts the tokens of two texts, and those that they share.
+type overlap struct{ expected, actual, shared int }
+
+// fMeasure is ROUGE-1.
+func (o overlap) fMeasure() float64 {
+	return eval.Or(eval.Ratio(2*float64(o.shared), o.expected+o.actual), 0)
+}
+
+// note explains a score below 1 without quoting the reply, which a run may not keep.
+func (o overlap) note() string {
+	switch {
+	case o.actual == 0:
+		return "the reply has no words."
+	case o.fMeasure() == 1:
+		return ""
+	}
+	return fmt.Sprintf("the reply has %s, and %d of the %d expected.", eval.Plural(o.actual, "word"), o.shared, o.expected)
+}
+
+func overlapOf(reference, candidate string) overlap {
 	expected, actual := tokens(reference), tokens(candidate)
 	unused := make(map[string]int, len(expected))
 	for _, token := range expected {
 		unused[token]++
 	}
-	overlap := 0
+	o := overlap{expected: len(expected), actual: len(actual)}
 	for _, token := range actual {
 		if unused[token] > 0 {
 			unused[token]--
-			overlap++
+			o.shared++
 		}
 	}
-	return eval.Or(eval.Ratio(2*float64(overlap), len(expected)+len(actual)), 0)
+	return o
 }
 
 // unspaced are the scripts written without spaces, which count by character.

@@ -17,7 +17,7 @@ import (
 var MatchTypes = []string{"EXACT", "IN_ORDER", "ANY_ORDER"}
 
 func trajectory(_ Env, spec eval.GraderSpec) (gradeFunc, error) {
-	matchType := strings.ToUpper(cmp.Or(spec.TrajectoryMatchType, "EXACT"))
+	matchType := strings.ToUpper(cmp.Or(spec.TrajectoryMatchType, defaultMatchType))
 	if !slices.Contains(MatchTypes, matchType) {
 		return nil, eval.FieldErrorf("trajectoryMatchType", "must be EXACT, IN_ORDER or ANY_ORDER, not %q", spec.TrajectoryMatchType)
 	}

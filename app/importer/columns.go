@@ -172,7 +172,9 @@ func jsonRows(f File, named map[string]string, each func(row) error) error {
 		return err
 	}
 	l, err := layoutOf(slices.Sorted(maps.Keys(keys)), named)
-	if err != nil {
+	if err != nil && (keys["spanid"] || keys["resourcespans"]) {
+		return eval.Errorf(eval.Invalid, "it holds traces, not results; score it on the Evaluate page, or with evalboard run --push")
+	} else if err != nil {
 		return eval.Errorf(eval.Invalid, "it is not a promptfoo, Inspect, ADK or evalboard file, and as a table of scores %v", err)
 	}
 	record = 0

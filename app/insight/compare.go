@@ -144,7 +144,10 @@ func (s *Service) Compare(ctx context.Context, scope eval.Scope, q CompareQuery)
 
 // pairCases matches by case, and by agent too when a run holds several.
 func (s *Service) pairCases(ctx context.Context, runs [2]*eval.Run) (cases []ComparedCase, err error) {
-	index := map[[2]string]int{}
+	// A guess at how many cases there are, which spares a large run most of the copying as they grow.
+	size := runs[1].Tally().Total() / max(1, len(runs[1].GraderTallies()))
+	cases = make([]ComparedCase, 0, size)
+	index := make(map[[2]string]int, size)
 	for side, r := range runs {
 		outcomes, err := s.Store.Outcomes(ctx, r)
 		if err != nil {

@@ -111,7 +111,7 @@ func triesOf(outcomes []db.Outcome) []try {
 		part, item, trial int
 		caseID            string
 	}
-	var tries []try
+	tries := make([]try, 0, len(outcomes)/2)
 	index := make(map[key]int, len(outcomes)/2)
 	for i := range outcomes {
 		o := &outcomes[i]
@@ -204,7 +204,11 @@ func (d *Detail) fill(r *eval.Run, shown []try, results []eval.Result, item func
 	d.HasTranscript = r.HasTranscript()
 	for _, it := range r.Items {
 		if p := it.Performance; p != nil && (it.Reference || len(d.Sessions) < chartSessions) {
-			label := fmt.Sprintf("%d. %s", len(d.Sessions)+1, eval.Preview(cmp.Or(it.CaseID, eval.Head(it.TraceID, 8)), 16))
+			name := cmp.Or(it.CaseID, eval.Head(it.TraceID, 8))
+			if len(r.Parts) > 1 && it.Part < len(r.Parts) { // the charts then compare agents
+				name = cmp.Or(r.Parts[it.Part].Agent.Name, name)
+			}
+			label := fmt.Sprintf("%d. %s", len(d.Sessions)+1, eval.Preview(name, 20))
 			if it.Reference {
 				label = "Golden (reference)"
 			}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -26,12 +27,14 @@ type Gate struct {
 	Notes    []string `json:"notes"`
 	RunID    string   `json:"runId"`
 	Path     string   `json:"path"`
-	Score    *float64 `json:"score"`
+	// ComparePath is the page of the comparison, if there is one.
+	ComparePath string   `json:"comparePath,omitempty"`
+	Score       *float64 `json:"score"`
 	// Comparison is null when there is no baseline yet. It lists only the cases that changed.
 	Comparison *Comparison `json:"comparison"`
 }
 
-// Gate fails a run that regressed, errored, or did not pass a must-pass case.
+// Gate fails a run that regressed, errored, lost cases, or did not pass a must-pass case.
 func (s *Service) Gate(ctx context.Context, scope eval.Scope, q GateQuery) (g Gate, err error) {
 	c, err := s.Compare(ctx, scope, q.CompareQuery)
 	if err != nil && !errors.Is(err, ErrNoBaseline) {
@@ -39,12 +42,18 @@ func (s *Service) Gate(ctx context.Context, scope eval.Scope, q GateQuery) (g Ga
 	}
 	head, tally := c.HeadRun, c.HeadRun.Tally()
 	g.RunID, g.Score, g.Path = head.ID, tally.Score(), eval.Path("/runs", head.ID, head.OrgID)
-	if err != nil {
-		g.Notes = append(g.Notes, "There is no baseline yet, so a regression could not be looked for.")
-	} else {
-		c.Cases = slices.DeleteFunc(c.Cases, func(cc ComparedCase) bool { return cc.Change == "same" })
+	switch {
+	case err == nil:
+		c.Cases = c.Changed()
 		g.Comparison = &c
+		g.ComparePath = "/compare?" + url.Values{"base": {c.Base}, "head": {c.Head}, "orgId": {c.OrgID}}.Encode()
 		g.judge(c)
+		g.judgeCoverage(c)
+	case len(q.Label) > 0:
+		g.Notes = append(g.Notes, fmt.Sprintf("No other scored run of this agent on this dataset is labelled %s. "+
+			"With no baseline, a regression could not be looked for.", strings.Join(q.Label, " and ")))
+	default:
+		g.Notes = append(g.Notes, "There is no baseline yet, so a regression could not be looked for.")
 	}
 	switch verdict := head.Verdict(); {
 	case head.Status.Active():
@@ -68,11 +77,30 @@ func (g *Gate) judge(c Comparison) {
 	const coarse = 0.25
 	switch {
 	case c.Verdict == stats.Regressed:
-		g.Failures = append(g.Failures, fmt.Sprintf("The score fell by %.3f (95%% interval %.3f to %.3f) over %d shared cases.", -c.Delta, c.Interval[0], c.Interval[1], c.Shared))
+		g.Failures = append(g.Failures, fmt.Sprintf("Over %d shared cases, the score fell by more than noise explains.", c.Shared))
 	case c.Shared < stats.FewestMoves:
-		g.Notes = append(g.Notes, fmt.Sprintf("The suite is too small to tell: the runs share %d cases, and it takes %d. Add cases, or mark some must-pass.", c.Shared, stats.FewestMoves))
+		g.Notes = append(g.Notes, fmt.Sprintf("The suite is too small to tell: the runs share %s, and it takes %d. Add cases, or mark some must-pass.", eval.Plural(c.Shared, "case"), stats.FewestMoves))
 	case c.MinDetectable >= coarse:
 		g.Notes = append(g.Notes, fmt.Sprintf("The suite is too small to tell a drop of less than %.2f from noise. Add cases or trials, or mark some must-pass.", c.MinDetectable))
+	}
+}
+
+// judgeCoverage fails a run that left out cases which its baseline ran and its eval set still has:
+// an agent that crashes early must not pass on the few traces that it wrote.
+func (g *Gate) judgeCoverage(c Comparison) {
+	uncovered := map[string]bool{}
+	for _, id := range c.HeadRun.Info.UncoveredCases {
+		uncovered[id] = true
+	}
+	var lost []string
+	for _, cc := range c.Cases {
+		if cc.Change == "removed" && uncovered[cc.CaseID] {
+			lost, uncovered[cc.CaseID] = append(lost, cc.CaseID), false
+		}
+	}
+	if len(lost) > 0 {
+		g.Failures = append(g.Failures, fmt.Sprintf("No trace covers %s that the baseline ran: %s.",
+			eval.Plural(len(lost), "case"), eval.Preview(strings.Join(lost, ", "), 300)))
 	}
 }
 

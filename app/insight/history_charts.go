@@ -3,9 +3,8 @@ package insight
 import (
 	"context"
 	"slices"
+	"sync"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"evalboard/app/eval"
 	"evalboard/db"
@@ -39,26 +38,31 @@ func (s *Service) History(ctx context.Context, scope eval.Scope, q RunQuery, gro
 	if err != nil {
 		return h, err
 	}
-	var both errgroup.Group
-	both.Go(func() (err error) {
+	agents := sync.OnceValues(func() ([]eval.Agent, error) { return s.Store.Agents(ctx, scope) })
+	err = eval.Together(func() (err error) {
+		if h.Groups, err = s.groups(ctx, scope, h.GroupBy, agents); err != nil {
+			return err
+		}
 		h.List, err = s.listRuns(ctx, sel, q)
 		return err
+	}, func() error {
+		return s.drawHistory(ctx, sel, agents, &h)
 	})
-	both.Go(func() error { return s.drawHistory(ctx, sel, &h) })
-	err = both.Wait()
 	return h, err
 }
 
-func (s *Service) drawHistory(ctx context.Context, sel db.Selection, h *History) error {
-	agents, err := s.Store.Agents(ctx, sel.Scope)
-	if err != nil {
-		return err
+// agentLoader reads the scope's agents once, for whichever part of a page first needs them.
+type agentLoader func() ([]eval.Agent, error)
+
+func (s *Service) groups(ctx context.Context, scope eval.Scope, groupBy string, loadAgents agentLoader) ([]Option, error) {
+	agents, err := loadAgents()
+	if err != nil || groupBy == "agent" {
+		return agentOptions(agents), err
 	}
-	if h.GroupBy == "agent" {
-		h.Groups = agentOptions(agents)
-	} else if h.Groups, err = s.datasetOptions(ctx, sel.Scope); err != nil {
-		return err
-	}
+	return s.datasetOptions(ctx, scope)
+}
+
+func (s *Service) drawHistory(ctx context.Context, sel db.Selection, loadAgents agentLoader, h *History) (err error) {
 	if sel.RolledUp() {
 		sel.Tracked = true
 		if h.Daily, err = s.crowded(ctx, sel, chartRuns); err != nil {
@@ -67,10 +71,14 @@ func (s *Service) drawHistory(ctx context.Context, sel db.Selection, h *History)
 	}
 	var found samples
 	if h.Daily {
-		found, h.Agents, err = s.historyDays(ctx, sel, agents)
+		found, h.Agents, err = s.historyDays(ctx, sel, loadAgents)
 	} else {
 		found, err = s.runSamples(ctx, sel)
 	}
+	if err != nil {
+		return err
+	}
+	agents, err := loadAgents()
 	if err != nil {
 		return err
 	}
@@ -90,7 +98,7 @@ func (s *Service) drawHistory(ctx context.Context, sel db.Selection, h *History)
 }
 
 // historyDays draws the days up to the newest run. Of too many agents it takes those that ran last, and says how many there are.
-func (s *Service) historyDays(ctx context.Context, sel db.Selection, agents []eval.Agent) (found samples, total int, err error) {
+func (s *Service) historyDays(ctx context.Context, sel db.Selection, loadAgents agentLoader) (found samples, total int, err error) {
 	if sel.From.IsZero() {
 		newest, _, err := s.Store.Scores(ctx, sel, db.Page{Limit: 1})
 		if err != nil || len(newest) == 0 {
@@ -99,6 +107,10 @@ func (s *Service) historyDays(ctx context.Context, sel db.Selection, agents []ev
 		sel.From = newest[0].StartedAt.AddDate(0, 0, -chartDays)
 	}
 	if found.graders, err = s.daySamples(ctx, sel, db.ByGrader); err != nil {
+		return found, 0, err
+	}
+	agents, err := loadAgents()
+	if err != nil {
 		return found, 0, err
 	}
 	named := sel.AgentKeys()
@@ -117,8 +129,9 @@ func (s *Service) historyDays(ctx context.Context, sel db.Selection, agents []ev
 	if named == nil || len(keys) < len(active) {
 		sel = sel.OfAgents(keys...)
 	}
-	if found.runs, err = s.daySamples(ctx, sel, db.ByAgent); len(keys) == len(active) {
-		return found, 0, err
+	if len(keys) < len(active) {
+		total = len(active)
 	}
-	return found, len(active), err
+	found.runs, err = s.daySamples(ctx, sel, db.ByAgent)
+	return found, total, err
 }

@@ -34,7 +34,7 @@ func reliabilityOf(r *eval.Run, tries []try) Reliability {
 	}
 	var cases []stats.Trials
 	var names []string
-	index := map[key]int{}
+	index := make(map[key]int, len(tries))
 	for i := range tries {
 		verdict, k := tries[i].verdict(), key{tries[i].first.Part, tries[i].first.CaseID}
 		if verdict == eval.Skipped || verdict == eval.Pending {

@@ -84,8 +84,8 @@ func split(b trace.Batch) map[string]*piece {
 	return pieces
 }
 
-// unnamed is the rank of a trace that names no session.
-const unnamed = 1000
+// A trace that names no session has the weakest rank, and is a session named after its id.
+const unnamed, unnamedPrefix = 1000, "otlp-"
 
 // Ingest stores a request's records, and returns only once they are safe. A record seen before adds nothing.
 func (s *Service) Ingest(ctx context.Context, org string, b trace.Batch) (receipt Receipt, err error) {
@@ -133,9 +133,9 @@ type admission struct {
 func (a *admission) admit(traceID string, p *piece) (t eval.LiveTrace, chunk eval.LiveChunk, added bool) {
 	t, known := a.state.Traces[traceID]
 	if !known {
-		t = eval.LiveTrace{TraceID: traceID, SessionID: "otlp-" + traceID[:12], Rank: unnamed, StartedAt: a.now, Resource: "{}"}
+		t = eval.LiveTrace{TraceID: traceID, SessionID: unnamedPrefix + traceID[:12], Rank: unnamed, StartedAt: a.now, Resource: "{}"}
 		if traceID[:12] == "000000000000" { // a short id, padded
-			t.SessionID = "otlp-" + traceID
+			t.SessionID = unnamedPrefix + traceID
 		}
 	}
 	if p.rank < t.Rank || (t.Spans == 0 && len(p.Spans) > 0) {

@@ -9,8 +9,6 @@ import (
 	"time"
 
 	"evalboard/app/eval"
-	"evalboard/app/evalset"
-	"evalboard/app/runs"
 	"evalboard/app/trace"
 )
 
@@ -81,6 +79,17 @@ func (s *Service) Head(ctx context.Context, org, id string) (*Session, error) {
 	return sessionOf(traces, s.Runs.Now()), nil
 }
 
+// MayBeCutShort reports whether the session is a lone trace that ends on a tool call. An agent whose
+// model calls are traced without a span around them gives such sessions, one for each call.
+func (s *Session) MayBeCutShort() bool {
+	turns := s.Conversation.Turns
+	if !s.Complete || !strings.HasPrefix(s.ID, unnamedPrefix) || len(turns) == 0 {
+		return false
+	}
+	last := turns[len(turns)-1]
+	return last.Reply == "" && len(last.Calls) > 0
+}
+
 // Session reads one session with its conversation.
 func (s *Service) Session(ctx context.Context, org, id string) (*Session, error) {
 	session, err := s.Head(ctx, org, id)
@@ -105,7 +114,7 @@ func (s *Service) conversation(ctx context.Context, org, id string) (*trace.Conv
 }
 
 // Load adds the conversations of sessions that were listed. One that has gone meanwhile gets an empty one.
-func (s *Service) Load(ctx context.Context, org string, sessions []*Session) (err error) {
+func (s *Service) Load(ctx context.Context, org string, sessions ...*Session) (err error) {
 	for _, listed := range sessions {
 		if listed.Conversation, err = s.conversation(ctx, org, listed.ID); err != nil {
 			return err
@@ -113,72 +122,4 @@ func (s *Service) Load(ctx context.Context, org string, sessions []*Session) (er
 		listed.Conversation.Spans, listed.Conversation.Depths = nil, nil // a list needs only the turns
 	}
 	return nil
-}
-
-// Golden makes a one-case eval set of a session.
-func (s *Service) Golden(ctx context.Context, org, sessionID, setID string) (*Session, *eval.EvalSet, error) {
-	session, err := s.Session(ctx, org, sessionID)
-	if err != nil {
-		return nil, nil, err
-	}
-	if c := session.Conversation; len(c.Turns) == 0 {
-		return nil, nil, eval.Errorf(eval.Malformed, "session %s has no turns. %s", sessionID, strings.Join(c.Warnings, " "))
-	}
-	set, err := evalset.Build(cmp.Or(setID, eval.Or(session.EvalSetID, sessionID)), []eval.Case{evalset.CaseOf("case_1", session.Conversation.Turns)})
-	return session, set, err
-}
-
-// Evaluation asks for sessions to be scored against a golden one.
-type Evaluation struct {
-	GoldenID, SetID string
-	// SessionIDs are the sessions to score. Without any, it is the complete sessions
-	// that share the golden's eval set id or opening question.
-	SessionIDs []string
-	Config     runs.Config
-}
-
-// Evaluate scores the sessions as one run. The run's Info.Files has their ids, in the order of its items.
-func (s *Service) Evaluate(ctx context.Context, org string, in Evaluation) (*eval.Run, error) {
-	const most = 1000
-	e := &runs.Evaluation{Source: eval.FromLive, Config: in.Config, StartedAt: s.Runs.StartTime()}
-	golden, set, err := s.Golden(ctx, org, in.GoldenID, in.SetID)
-	if err != nil {
-		return nil, err
-	} else if len(in.SessionIDs) > most {
-		return nil, eval.FieldErrorf("session_ids", "has %d sessions; the limit is %d", len(in.SessionIDs), most)
-	}
-	e.Reference, e.Set = golden.Conversation, set
-	ids, chosen := in.SessionIDs, len(in.SessionIDs) > 0
-	if !chosen {
-		recent, err := s.Sessions(ctx, org, most)
-		if err != nil {
-			return nil, err
-		}
-		for _, session := range slices.Backward(recent) {
-			ids = append(ids, session.ID)
-		}
-	}
-	for _, id := range ids {
-		if id == golden.ID || slices.Contains(e.Files, id) {
-			continue
-		}
-		session, err := s.Session(ctx, org, id)
-		if err != nil {
-			return nil, err
-		}
-		if c := session.Conversation; chosen || (session.Complete && alike(golden, session)) {
-			c.Spans, c.Depths = nil, nil
-			e.Conversations, e.Files = append(e.Conversations, c), append(e.Files, id)
-		}
-	}
-	if len(e.Conversations) == 0 {
-		return nil, eval.Errorf(eval.Malformed, "there is no session to score: choose some, or wait for a complete one with the golden's eval set id or opening question")
-	}
-	return s.Runs.Evaluate(ctx, org, e, nil)
-}
-
-func alike(golden, other *Session) bool {
-	turns := other.Conversation.Turns
-	return (golden.EvalSetID != nil && *golden.EvalSetID == eval.Or(other.EvalSetID, "")) ||
-		(len(turns) > 0 && evalset.FoldQuestion(turns[0].User) == evalset.FoldQuestion(golden.Conversation.Turns[0].User))
 }

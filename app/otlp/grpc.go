@@ -61,7 +61,7 @@ func (r *Receiver) serveGRPC(stream grpc.ServerStream, s signal, readers chan st
 	for _, name := range []string{"authorization", "x-api-key"} {
 		header.Set(name, cmp.Or(metadata.ValueFromIncomingContext(ctx, name)...))
 	}
-	actor, err := r.Router.Identify(ctx, header, func() string { return "" }, "", eval.MaySend)
+	actor, err := r.Router.Identify(ctx, header, func() string { return "" }, "", route.Route{Need: eval.MaySend})
 	if err != nil {
 		return err
 	}

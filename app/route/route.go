@@ -3,14 +3,9 @@
 package route
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"mime"
 	"net/http"
-	"net/netip"
-	"net/url"
-	"runtime/debug"
 	"strings"
 	"time"
 
@@ -29,6 +24,8 @@ type Route struct {
 	Need         eval.Permission
 	// Stateless routes also work without a database.
 	Stateless bool
+	// Scores marks a synchronous evaluation, which still answers while the database is away.
+	Scores bool
 	// Spooled routes write their body to disk, so they take up to MaxImportBytes.
 	Spooled bool
 	Kind    Kind
@@ -108,7 +105,7 @@ func (r *Router) Wrap(route Route, handler func(*Call) error) echo.HandlerFunc {
 		header.Set("X-Content-Type-Options", "nosniff")
 		header.Set("Referrer-Policy", "same-origin")
 		header.Set("Cache-Control", "no-store")
-		if err := r.serve(route, c, handler); err != nil && c.Ctx.Err() == nil {
+		if err := eval.Caught(func() error { return r.serve(route, c, handler) })(); err != nil && c.Ctx.Err() == nil {
 			failure := Classify(c.Ctx, route.Path, err)
 			if c.Response().Committed {
 				panic(http.ErrAbortHandler) // a download that broke off must not look whole
@@ -129,11 +126,6 @@ func (r *Router) Wrap(route Route, handler func(*Call) error) echo.HandlerFunc {
 }
 
 func (r *Router) serve(route Route, c *Call, handler func(*Call) error) (err error) {
-	defer func() {
-		if p := recover(); p != nil {
-			err = fmt.Errorf("panic: %v\n%s", p, debug.Stack())
-		}
-	}()
 	req := c.Request()
 	if r.Dev && !IsLoopback(req.Host) {
 		return eval.Errorf(eval.Forbidden, "with --dev, the server answers only to localhost")
@@ -142,7 +134,7 @@ func (r *Router) serve(route Route, c *Call, handler func(*Call) error) (err err
 		return eval.Errorf(eval.Forbidden, "a page on another site may not write here")
 	}
 	if route.Need != eval.Public {
-		if c.Actor, err = r.Identify(c.Ctx, req.Header, func() string { return r.SessionSecret(c) }, eval.Clean(c.QueryParam("orgId")), route.Need); err != nil {
+		if c.Actor, err = r.Identify(c.Ctx, req.Header, func() string { return r.SessionSecret(c) }, eval.Clean(c.QueryParam("orgId")), route); err != nil {
 			return err
 		}
 	}
@@ -157,64 +149,6 @@ func (r *Router) serve(route Route, c *Call, handler func(*Call) error) (err err
 		defer release()
 	}
 	return handler(c)
-}
-
-// IsLoopback reports whether a host, with or without a port, is this machine.
-func IsLoopback(host string) bool {
-	name := (&url.URL{Host: host}).Hostname()
-	addr, err := netip.ParseAddr(cmp.Or(host, name))
-	if err != nil {
-		addr, err = netip.ParseAddr(name)
-	}
-	return strings.EqualFold(name, "localhost") || (err == nil && addr.IsLoopback())
-}
-
-// Identify finds the caller from a token or else a session, checks the permission, and sets their scope.
-func (r *Router) Identify(ctx context.Context, header http.Header, session func() string, org string, need eval.Permission) (eval.Actor, error) {
-	token := header.Get("X-Api-Key")
-	if scheme, rest, _ := strings.Cut(strings.Replace(header.Get("Authorization"), "%20", " ", 1), " "); strings.EqualFold(scheme, "Bearer") {
-		token = strings.TrimSpace(rest)
-	}
-	var actor *eval.Actor
-	var err error
-	if token != "" {
-		actor, err = r.Auth.Bearer(ctx, token)
-	} else if secret := session(); secret != "" {
-		actor, err = r.Auth.Session(ctx, secret)
-	}
-	switch {
-	case err != nil:
-		return eval.Actor{}, err
-	case actor == nil && r.Dev:
-		actor = new(auth.Operator("developer"))
-	case actor == nil && token != "":
-		return eval.Actor{}, eval.Errorf(eval.Unauthorized, "the token is not valid, or has been revoked")
-	case actor == nil:
-		return eval.Actor{}, eval.Errorf(eval.Unauthorized, "sign in, or send a token in an Authorization: Bearer header")
-	}
-	if !actor.Role.Can(need) {
-		return *actor, eval.Errorf(eval.Forbidden, "the %s role may not do this", actor.Role)
-	}
-	return r.Auth.Narrow(ctx, *actor, org)
-}
-
-const cookieName = "evalboard"
-
-// SessionSecret returns the browser's session secret, or "".
-func (r *Router) SessionSecret(c *Call) string {
-	session, _ := r.Cookies.New(c.Request(), cookieName) // a cookie that does not decode is no session
-	secret, _ := session.Values["secret"].(string)
-	return secret
-}
-
-// SetSession signs the browser in, or with "" out.
-func (r *Router) SetSession(c *Call, secret string) error {
-	session, _ := r.Cookies.New(c.Request(), cookieName)
-	session.Options.Secure = session.Options.Secure || c.Scheme() == "https"
-	if session.Values["secret"] = secret; secret == "" {
-		session.Options.MaxAge = -1
-	}
-	return session.Save(c.Request(), c.Response())
 }
 
 // WriteJSON sends a value. Nil lists come out empty, not null.

@@ -46,13 +46,13 @@ func (c *Call) ReadUpload(now time.Time) (*Upload, error) {
 		case "trace_files":
 			file := &runs.File{Name: name}
 			files = append(files, file)
-			parsers.Go(func() error {
+			parsers.Go(eval.Caught(func() error {
 				if file.Err = trace.CheckFileName(name); file.Err == nil {
 					*file = runs.ReadFile(name, buffer.Bytes())
 				}
 				buffers.Put(buffer)
 				return nil
-			})
+			}))
 		case "eval_set_file":
 			u.SetEvalSet(name, buffer.Bytes())
 			return evalset.CheckFileName(name)
@@ -61,7 +61,7 @@ func (c *Call) ReadUpload(now time.Time) (*Upload, error) {
 		}
 		return nil
 	})
-	if _ = parsers.Wait(); err != nil { // a file that does not parse keeps its own error
+	if err = cmp.Or(err, parsers.Wait()); err != nil { // a file that does not parse keeps its own error
 		return nil, err
 	}
 	if len(files) == 0 {

@@ -46,7 +46,7 @@ func (s *Service) Add(ctx context.Context, tx *db.Tx, runs ...*eval.Run) (int, e
 	var jobs []river.JobArgs
 	for _, r := range fresh {
 		if err := applyCards(r, tx.Now); err != nil {
-			return 0, &runError{r, err}
+			return 0, &RunError{r, err}
 		}
 		if r.Status.Active() {
 			jobs = append(jobs, AdvanceJob{tx.Org, r.ID})
@@ -59,13 +59,14 @@ func (s *Service) Add(ctx context.Context, tx *db.Tx, runs ...*eval.Run) (int, e
 	return len(fresh), tx.Enqueue(ctx, jobs...)
 }
 
-// runError says which run of a batch an error is about.
-type runError struct {
-	run *eval.Run
+// RunError says which run of a batch an error is about.
+type RunError struct {
+	Run *eval.Run
 	error
 }
 
-func (e *runError) Unwrap() error { return e.error }
+// Unwrap returns the cause.
+func (e *RunError) Unwrap() error { return e.error }
 
 func (s *Service) save(ctx context.Context, org string, runs ...*eval.Run) error {
 	return s.Store.Write(ctx, org, func(tx *db.Tx) error {
@@ -91,7 +92,7 @@ func unseen(ctx context.Context, tx *db.Tx, runs []*eval.Run) ([]*eval.Run, erro
 		case !seen:
 			digests[r.ID], fresh = r.Digest, append(fresh, r)
 		case !bytes.Equal(digest, r.Digest) && !bytes.Equal(r.Digest, AnyContent):
-			return nil, &runError{r, &eval.Error{Code: eval.Conflict, Field: "id", Message: fmt.Sprintf("run %s already exists with other content", r.ID)}}
+			return nil, &RunError{r, &eval.Error{Code: eval.Conflict, Field: "id", Message: fmt.Sprintf("run %s already exists with other content", r.ID)}}
 		}
 	}
 	return fresh, nil
@@ -181,7 +182,7 @@ func askPerson(res *eval.Result, spec eval.GraderSpec, now time.Time) {
 
 // forget drops the transcripts of an uploaded, live or queued run that has ended, unless it must keep them.
 func forget(r *eval.Run) {
-	evaluated := r.Source == eval.FromUpload || r.Source == eval.FromLive || r.Source == eval.FromQueue
+	evaluated := r.Source.IsEvaluation()
 	reviewed := slices.ContainsFunc(r.Results, func(res eval.Result) bool { return res.Review != nil })
 	for i := range r.Items {
 		if r.Items[i].Reference || evaluated && !r.Status.Active() && !r.Info.RetainTrace && !reviewed && r.KeepUntil == nil {

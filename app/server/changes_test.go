@@ -17,6 +17,7 @@ import (
 	"evalboard/app/apptest"
 	"evalboard/app/config"
 	"evalboard/app/eval"
+	"evalboard/docs/examples"
 )
 
 import standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
@@ -183,4 +184,14 @@ func TestTwoReplicasWatchAnAgentGetWorse(t *testing.T) {
 	}
 	app.Get("/api/agents/"+url.PathEscape(team)+"/changes").Has("changes.#", 1)
 	app.Get("/api/alerts").Has("deliveries.#.event.kind", []string{"drop", "drop"})
+}
+
+func TestTheGateFailsARunThatLostCases(t *testing.T) {
+	app := start(t)
+	evaluateExample(app.Client, `{"labels": {"branch": "main"}}`)
+	weather := strings.Join(strings.SplitAfter(string(examples.Traces), "\n")[:4], "")
+	crashed := app.Upload("/api/evaluate", "{}", apptest.File("trace_files", "t.jsonl", weather), apptest.File("eval_set_file", "s.json", examples.EvalSet))
+	head := "/api/gate?head=" + crashed.Is(200).Text("data.runId")
+	app.Get(head).Has("passed", false, "score", 1, "failures", []string{"No trace covers 2 cases that the baseline ran: book-train, cancel."})
+	app.Get(head+"&label=branch=mian").Has("comparison", nil).Says("labelled branch=mian")
 }

@@ -23,6 +23,7 @@ import (
 	"evalboard/app/config"
 	"evalboard/app/eval"
 	"evalboard/app/live"
+	"evalboard/docs/examples"
 )
 
 // sendCapture sends a framework's captured requests as protobuf, logs first.
@@ -156,4 +157,23 @@ func TestConcurrentSendersOfOneTraceLoseNothing(t *testing.T) {
 	}
 	senders.Wait()
 	app.Get("/api/streaming/sessions").Has("data.#.spanCount", []int{70})
+}
+
+func TestScoringLiveSessionsWithoutAGolden(t *testing.T) {
+	app := start(t)
+	app.Do("POST /v1/traces", string(examples.Traces)).Is(200)
+	scored := func(pairs ...string) apptest.Response {
+		t.Helper()
+		return app.Get("/api/admin/evals/" + strings.TrimPrefix(app.Form("/live", pairs...).Is(303).Header.Get("Location"), "/runs/"))
+	}
+	contains := []string{"metrics", "text/contains-v1", "text/contains-v1", "Lisbon"}
+	app.Form("/live", contains...).Is(400).Says("3 still running")
+	app.Clock.Advance(time.Minute)
+	scored(contains...).Has("counts.passed", 1, "counts.failed", 2)
+	app.Form("/live", "metrics", eval.TrajectoryGrader).Is(422).Says("needs a reference")
+
+	app.Upload("/api/datasets", "", apptest.File("file", "set.json", examples.EvalSet)).Is(201)
+	scored("datasetId", "example-travel", "metrics", eval.TrajectoryGrader).Has("counts.passed", 2, "counts.failed", 1, "datasetId", "example-travel")
+	one := app.Get("/api/streaming/sessions").Text("data.0.sessionId")
+	app.Form("/live", "golden", one, "sessions", one, "metrics", eval.TrajectoryGrader).Is(400).Says("Run your agent again")
 }

@@ -12,7 +12,9 @@ import (
 	"evalboard/app/api"
 	"evalboard/app/apptest"
 	"evalboard/app/apptest/corpus"
+	"evalboard/app/client"
 	"evalboard/app/eval"
+	"evalboard/docs/examples"
 )
 
 func importCorpus(app *apptest.App, path string) []string {
@@ -84,4 +86,12 @@ func TestAnExportImportsBackWhole(t *testing.T) {
 		fresh.Get(path).Has("@this", eval.JSON(app.Get(path).Body))
 	}
 	fresh.Get("/reviews?format=json").Has("waiting", 3)
+}
+
+func TestAnEditedFileIsNamedWhenItClashes(t *testing.T) {
+	app := start(t)
+	other := func() client.File { return apptest.File("files", "other.csv", "run,score\nweekly,1\n") }
+	app.Upload("/api/import", "", apptest.File("files", "first.csv", "run,score\nnightly,1\n")).Is(201)
+	app.Upload("/api/import", "", apptest.File("files", "first.csv", "run,score\nnightly,0\n"), other()).Is(409).Says("first.csv: its run nightly")
+	app.Upload("/api/import", "", apptest.File("files", "traces.jsonl", examples.Traces)).Is(422).Says("evalboard run")
 }

@@ -208,3 +208,33 @@ func TestSampleDataComesAndGoesAlone(t *testing.T) {
 	app.Get("/api/datasets").Has("datasets.#", 0)
 	app.Get("/?format=json").Has("pendingReviews", 0, "totalRegressions", 0, "hasSample", false)
 }
+
+func TestRunsWithoutAScoreShowBesideTheRates(t *testing.T) {
+	app := start(t)
+	app.Record(`{"id": "some", "agentName": "a", "gradeResults": [{"graderId": "g", "score": 1}, {"graderId": "g", "score": null}, {"graderId": "g", "score": 0}]}`,
+		`{"agentName": "a", "gradeResults": [{"graderId": "g", "score": null}]}`)
+	app.Get("/api/admin/evals/some").Has("score", 0.5, "counts.skipped", 1)
+	app.Get("/evals?format=json").Has("summary.total", 1, "unscoredRuns", 1)
+	app.Do("POST /api/evals/runs", `{"agentName": "a", "gradeResults": [{"graderId": "g"}]}`).Is(422)
+	app.Do("POST /api/evals/runs", `{"agentName": "a", "gradeResults": [{"graderId": "g", "score": "high"}]}`).Is(422).Says("gradeResults[0].score")
+}
+
+func TestChartsHaveALinePerAgentOrSayWhatIsLeftOut(t *testing.T) {
+	app := start(t)
+	record := func(from, to, runs int) {
+		for i := from; i < to; i++ {
+			app.Record(series(fmt.Sprint("agent", i, "of", runs), levels(float64(runs), 0.9), func(int) string { return `"team": "T"` })...)
+		}
+	}
+	record(0, 12, 2)
+	app.Get("/runs?format=json").Has("passRate.#", 12, "agentCount", 12, "daily", false)
+	record(12, 13, 300)
+	app.Get("/runs?format=json").Has("passRate.#", 13, "agentCount", 13, "daily", true)
+	record(13, 30, 2)
+	app.Get("/runs").Says("8 of 30 agents")
+	app.Get("/runs?team=T&format=json").Has("passRate.#", 8, "agentCount", 30)
+
+	app.Record(series("branched", levels(2, 0.9), func(int) string { return `"labels": {"branch": "fix"}` })...)
+	app.Get("/runs?agent=branched&format=json").Has("data.#", 2, "passRate.#", 0)
+	app.Get("/runs?label=branch=fix&format=json").Has("passRate.0.points.#", 2)
+}

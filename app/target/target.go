@@ -66,7 +66,7 @@ func (c Caller) Ask(ctx context.Context, team eval.Team, q Question) (Answer, er
 
 // ErrNoTarget says that a team cannot be called yet.
 func ErrNoTarget(team string) error {
-	return eval.Errorf(eval.Invalid, "team %s has no target; set one on the Schedules page, or with PUT /api/teams/:name", team)
+	return eval.Errorf(eval.Invalid, "team %s has no target; set one on the team's page, under Schedules, or with PUT /api/teams/:name", team)
 }
 
 func readAnswer(body []byte) (Answer, error) {

@@ -156,14 +156,16 @@ func gather(batches []Batch) []*oneTrace {
 	var readers errgroup.Group
 	readers.SetLimit(runtime.GOMAXPROCS(0))
 	for _, t := range traces {
-		readers.Go(func() error {
+		readers.Go(eval.Caught(func() error {
 			slices.SortFunc(t.spans, byStart)
 			t.steps = findSteps(t.spans)
 			sortSteps(t.calls)
 			return nil
-		})
+		}))
 	}
-	_ = readers.Wait() // none fails
+	if err := readers.Wait(); err != nil {
+		panic(err) // a reader's own, passed on to where it can be recovered
+	}
 	slices.SortStableFunc(traces, func(a, b *oneTrace) int { return cmp.Compare(a.spans[0].Start, b.spans[0].Start) })
 	return traces
 }

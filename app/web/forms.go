@@ -31,9 +31,12 @@ func local(next, fallback string) string {
 	return next
 }
 
+// versionHeader is how a page that polls says what it is showing.
+const versionHeader = "X-Version"
+
 // unchanged answers a poll with 204 if the page still has that version.
 func unchanged(c *route.Call, version string) bool {
-	return c.Request().Header.Get("X-Version") == version && c.NoContent(http.StatusNoContent) == nil
+	return c.Request().Header.Get(versionHeader) == version && c.NoContent(http.StatusNoContent) == nil
 }
 
 // Paging is a numbered page of a list that is whole in memory.

@@ -17,7 +17,7 @@ import (
 )
 
 type livePage struct {
-	metricChoices
+	gradingChoices
 	Sessions []api.Session `json:"sessions"`
 	Version  string        `json:"-"`
 }
@@ -73,7 +73,7 @@ func timelineOf(c *trace.Conversation) []timelineRow {
 }
 
 type liveForm struct {
-	MetricsForm
+	GradingForm
 	Golden   string   `form:"golden"`
 	Sessions []string `form:"sessions"`
 	SetID    string   `form:"setId"`
@@ -95,11 +95,7 @@ func (w *Web) liveRoutes() {
 	})
 	w.router.Handle(s.route(http.MethodGet, "/live/:id/evalset", eval.MayRead, route.Asset), w.downloadGolden)
 	action(s, "/live", eval.MayAdminister, func(c *route.Call, f *liveForm) (string, error) {
-		config, err := f.config(w.Runs.Graders)
-		if err = cmp.Or(eval.RequireName("golden", f.Golden), err); err != nil {
-			return "", err
-		}
-		r, err := w.Live.Evaluate(c.Ctx, c.Actor.Org, live.Evaluation{GoldenID: f.Golden, SetID: f.SetID, SessionIDs: f.Sessions, Config: config})
+		r, err := w.evaluateSessions(c, f)
 		return s.showScored(c, r, err)
 	})
 	action(w.section("/live"), "/live/:id/dataset", eval.MayAdminister, func(c *route.Call, f *caseForm) (string, error) {
@@ -112,20 +108,36 @@ func (w *Web) liveRoutes() {
 	})
 }
 
+func (w *Web) evaluateSessions(c *route.Call, f *liveForm) (*eval.Run, error) {
+	config, err := f.config(w.Runs.Graders, c.Request().PostForm)
+	if err != nil {
+		return nil, err
+	}
+	set, err := w.storedSet(c, f.DatasetID)
+	if err != nil {
+		return nil, err
+	}
+	if set != nil && f.Golden != "" {
+		return nil, eval.Errorf(eval.Invalid, "choose a golden session or a dataset, not both")
+	}
+	return w.Live.Evaluate(c.Ctx, c.Actor, live.Evaluation{GoldenID: f.Golden, SetID: f.SetID, Set: set, SessionIDs: f.Sessions, Config: config})
+}
+
 func (w *Web) livePage(c *route.Call, _ *none) (livePage, error) {
 	const listed = 50
 	sessions, err := w.Live.Sessions(c.Ctx, c.Actor.Org, listed)
-	p := livePage{metricChoices: w.metricChoices(), Version: versionOf(sessions...)}
+	p := livePage{Version: versionOf(sessions...)}
 	if err != nil || unchanged(c, p.Version) {
 		return p, err
 	}
-	if err := w.Live.Load(c.Ctx, c.Actor.Org, sessions); err != nil {
+	if err := w.Live.Load(c.Ctx, c.Actor.Org, sessions...); err != nil {
 		return p, err
 	}
 	for _, session := range sessions {
 		p.Sessions = append(p.Sessions, api.SessionOf(session))
 	}
-	return p, nil
+	p.gradingChoices, err = w.gradingChoices(c, nil)
+	return p, err
 }
 
 func (w *Web) downloadGolden(c *route.Call) error {

@@ -49,19 +49,27 @@ func (w *Web) health(c *route.Call, q *insight.HealthQuery) (*healthPage, error)
 	return p, err
 }
 
-func (w *Web) overviewRoutes() {
-	s := w.section("/")
-	page(s, "/", views.New("overview"), func(c *route.Call, _ *none) (p overviewPage, err error) {
-		if p.Health, err = w.health(c, &insight.HealthQuery{}); err != nil {
+func (w *Web) overview(c *route.Call, _ *none) (p overviewPage, err error) {
+	// Until there is a scored run the page asks again and again, so that the Eval health panel appears by itself.
+	if c.Request().Header.Get(versionHeader) != "" {
+		h, err := w.Insight.Health(c.Ctx, c.Actor.Scope, insight.HealthQuery{})
+		if err != nil || (h.Runs.Total() == 0 && unchanged(c, "no evals")) {
 			return p, err
 		}
-		// Until there is an eval the page asks again and again, so that the panel appears by itself.
-		if p.Health.Summary.Total == 0 && unchanged(c, "no evals") {
-			return p, nil
-		}
+	}
+	err = eval.Together(func() (err error) {
+		p.Health, err = w.health(c, &insight.HealthQuery{})
+		return err
+	}, func() (err error) {
 		p.Overview, err = w.Insight.Overview(c.Ctx, c.Actor.Scope)
-		return p, err
+		return err
 	})
+	return p, err
+}
+
+func (w *Web) overviewRoutes() {
+	s := w.section("/")
+	page(s, "/", views.New("overview"), w.overview)
 	action(s, "/sample", eval.MayAdminister, func(c *route.Call, _ *none) (string, error) { return here(c, "/"), w.Sample.Load(c.Ctx, c.Actor) })
 	action(s, "/sample/remove", eval.MayAdminister, func(c *route.Call, _ *none) (string, error) { return here(c, "/"), w.Sample.Remove(c.Ctx, c.Actor) })
 

@@ -4,12 +4,15 @@ import (
 	"cmp"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/tidwall/gjson"
 
 	"evalboard/app/api"
 	"evalboard/app/eval"
+	"evalboard/app/grade"
 	"evalboard/app/insight"
+	"evalboard/app/live"
 	"evalboard/app/review"
 	"evalboard/app/route"
 	"evalboard/app/runs"
@@ -41,11 +44,40 @@ func (p *runPage) Options(grader string) string {
 		return "graded by the sender"
 	}
 	var options []string
+	spec = grade.WithDefaults(spec)
+	spec.JudgeModel = cmp.Or(spec.JudgeModel, p.judgeModel(grader))
 	spec.ID, spec.Name, spec.Type = "", "", ""
 	for name, value := range gjson.ParseBytes(eval.Marshal(spec)).ForEach {
 		options = append(options, name.Str+": "+value.String())
 	}
-	return cmp.Or(strings.Join(options, "; "), "defaults")
+	return cmp.Or(strings.Join(options, "; "), "none")
+}
+
+// judgeModel is the model that the grader asked for the cases on the page, or "".
+func (p *runPage) judgeModel(grader string) string {
+	for _, c := range p.Cases {
+		for _, res := range c.Results {
+			if res.Grader == grader && res.Detail.JudgeModel != "" {
+				return res.Detail.JudgeModel
+			}
+		}
+	}
+	return ""
+}
+
+// CanRetry reports whether the run has errors that a grader or a target of ours could mend.
+func (p *runPage) CanRetry() bool {
+	r := p.Run
+	mendable := (p.HasTranscript && len(r.Info.Graders) > 0) || r.Source == eval.FromSchedule
+	return mendable && r.Tally().Errored > 0 && !r.Status.Active() && r.Status != eval.RunCancelled
+}
+
+// TimedByUs reports whether the run's duration is that of our grading, not of its agent.
+func (p *runPage) TimedByUs() bool { return p.Run.Source.IsEvaluation() || p.Run.ReplayOf != "" }
+
+// SessionsLive reports whether the sessions that the run scored are likely to be there still.
+func (p *runPage) SessionsLive() bool {
+	return p.Run.Source == eval.FromLive && time.Since(p.Run.StartedAt) < live.Life
 }
 
 // Tracking says whether the run counts in trends, and why not.
@@ -57,8 +89,10 @@ func (p *runPage) Tracking() string {
 		return "No: it was excluded, or sent with track: false."
 	case !r.Parts[0].Tracked:
 		return "No: its branch is not one that the agent's card tracks."
-	case r.Verdict() == eval.Errored:
+	case r.Verdict() == eval.Errored && p.CanRetry():
 		return "It counts against the pass rate, and has no score point until a retry mends it."
+	case r.Verdict() == eval.Errored:
+		return "It counts against the pass rate, and has no score point."
 	case r.Verdict() == eval.Pending:
 		return "Once all its grades are in."
 	case !r.Parts[0].InSeries():

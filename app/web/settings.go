@@ -1,7 +1,6 @@
 package web
 
 import (
-	"cmp"
 	"net/http"
 
 	"evalboard/app/alert"
@@ -15,10 +14,28 @@ import (
 )
 
 type settingsPage struct {
-	Org      eval.Org   `json:"org"`
-	Orgs     []eval.Org `json:"orgs"`
-	Version  string     `json:"version"`
-	HasJudge bool       `json:"hasJudge"`
+	Org       eval.Org   `json:"org"`
+	Orgs      []eval.Org `json:"orgs"`
+	Version   string     `json:"version"`
+	HasJudge  bool       `json:"hasJudge"`
+	HasSample bool       `json:"hasSample"`
+}
+
+func (w *Web) settings(c *route.Call, _ *none) (p settingsPage, err error) {
+	p = settingsPage{Version: w.Version, HasJudge: w.Runs.Graders.Judge != nil}
+	if p.Org, err = w.Store.Org(c.Ctx, c.Actor.Org); err != nil {
+		return p, err
+	}
+	if p.Orgs, err = w.orgsOf(c); err != nil {
+		return p, err
+	}
+	p.HasSample, err = w.Store.HasSample(c.Ctx, c.Actor.Org)
+	return p, err
+}
+
+// orgsOf lists the orgs that the caller can switch between.
+func (w *Web) orgsOf(c *route.Call) ([]eval.Org, error) {
+	return w.Store.Orgs(c.Ctx, eval.Scope{Org: c.Actor.Org, All: c.Actor.Role == eval.Operator})
 }
 
 type passwordForm struct {
@@ -82,11 +99,7 @@ func revealing[Data any](s section, path, name string, load func(*route.Call, *n
 
 func (w *Web) settingsRoutes() {
 	s := w.section("/settings")
-	page(s, "/settings", views.New("settings"), func(c *route.Call, _ *none) (settingsPage, error) {
-		org, err := w.Store.Org(c.Ctx, c.Actor.Org)
-		orgs, orgsErr := w.Store.Orgs(c.Ctx, eval.Scope{Org: c.Actor.Org, All: c.Actor.Role == eval.Operator})
-		return settingsPage{org, orgs, w.Version, w.Runs.Graders.Judge != nil}, cmp.Or(err, orgsErr)
-	})
+	page(s, "/settings", views.New("settings"), w.settings)
 	action(s, "/settings", eval.MayAdminister, func(c *route.Call, f *auth.OrgChange) (string, error) {
 		_, err := w.Auth.ChangeOrg(c.Ctx, c.Actor, *f)
 		return saved(here(c, "/settings")), err

@@ -37,6 +37,7 @@ func Register(router *route.Router, services *api.Services) {
 	w.compareRoutes()
 	w.runRoutes()
 	w.evaluateRoutes()
+	w.importRoutes()
 	w.liveRoutes()
 	w.agentRoutes()
 	w.datasetRoutes()
@@ -52,12 +53,13 @@ type section struct {
 	path      string
 	need      eval.Permission
 	stateless bool
+	scores    bool
 }
 
 func (w *Web) section(path string) section { return section{Web: w, path: path, need: eval.MayRead} }
 
 func (s section) route(method, path string, need eval.Permission, kind route.Kind) route.Route {
-	return route.Route{Method: method, Path: path, Need: need, Stateless: s.stateless, Kind: kind, Fail: s.fail}
+	return route.Route{Method: method, Path: path, Need: need, Stateless: s.stateless, Scores: s.scores, Kind: kind, Fail: s.fail}
 }
 
 // twinned is page data whose twin needs more than the page does, such as every result of a run.
@@ -127,8 +129,8 @@ func (s section) show(c *route.Call, status int, template views.Template, path s
 	if isHTMX(c) {
 		part = views.Frame
 	}
-	if c.Actor.Role != "" && s.Store != nil && status != http.StatusServiceUnavailable {
-		if v.Orgs, err = s.Store.Orgs(c.Ctx, eval.Scope{Org: c.Actor.Org, All: c.Actor.Role == eval.Operator}); err != nil && status < 400 {
+	if c.Actor.Role != "" && s.Store != nil && !c.Actor.Remembered && status != http.StatusServiceUnavailable {
+		if v.Orgs, err = s.orgsOf(c); err != nil && status < 400 {
 			return err
 		}
 	}

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -14,6 +15,11 @@ import (
 // withStorage makes a command that works on the database itself, whether or not a server is running.
 func (a *app) withStorage(use, short string, args cobra.PositionalArgs, do func(*cobra.Command, *server.Storage, []string) error) *cobra.Command {
 	return &cobra.Command{Use: use, Short: short, Args: args, RunE: func(cmd *cobra.Command, args []string) error {
+		// Only the commands that can start an installation make a database, so that a mistyped folder is noticed.
+		starts := slices.Contains([]string{"up", "restore", "create", "invite"}, cmd.Name())
+		if c := a.config; !starts && !c.Stateless && c.DatabaseURL == "" && !local.Exists(c.DataDir) {
+			return fmt.Errorf("%s holds no database; check --data-dir, or set AGENTEVALS_DATABASE_URL", c.DataDir)
+		}
 		storage, err := server.OpenStorage(cmd.Context(), a.config, true)
 		if err != nil {
 			return err

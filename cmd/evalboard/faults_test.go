@@ -24,6 +24,7 @@ import (
 	"time"
 
 	"evalboard/app/apptest"
+	"evalboard/app/client"
 	"evalboard/app/config"
 	"evalboard/app/eval"
 	"evalboard/db/local"
@@ -82,7 +83,7 @@ func TestTheFirstStartAndKillingThePrivatePostgres(t *testing.T) {
 	p.As(token).Record(`{"id": "kept", "agentName": "a", "trace": {}}`)
 	p.As(token).Do("POST /v1/traces", spanRequest(1)).Is(200)
 	p.signal(os.Kill)
-	if p = launch(t, env...)(); strings.Contains(p.said, "AGENTEVALS_TOKEN") {
+	if p = launch(t, env...)(); strings.Contains(p.said, "AGENTEVALS_TOKEN=") {
 		t.Error("the second start printed a token")
 	}
 	p.As(token).Get("/runs/kept")
@@ -165,6 +166,9 @@ func TestFaults(t *testing.T) {
 	if r := survivor.Do("POST /v1/traces", spanRequest(1)).Is(503); r.Header.Get("Retry-After") == "" {
 		t.Error("no Retry-After")
 	}
+	traces := func() client.File { return apptest.File("trace_files", "traces.jsonl", examples.Traces) }
+	survivor.As(token).Upload("/api/evaluate", "{}", traces()).Is(200).Has("data.runId", nil, "data.traceResults.#", 3).Says("not stored")
+	survivor.As("never-seen").Upload("/api/evaluate", "{}", traces()).Is(503)
 	postgres, err = local.Start(t.Context(), options)
 	apptest.Check(t, err)
 	progress()

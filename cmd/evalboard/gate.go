@@ -1,13 +1,11 @@
 package main
 
 import (
-	"encoding/xml"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -17,17 +15,20 @@ import (
 
 func (a *app) gateCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "gate RUN_ID", Short: "Judge a run against its baseline, for CI", Args: cobra.ExactArgs(1),
-		Long: "Judge a run against its baseline. Exits 1 for a regression, an errored run or a must-pass case\nthat did not pass; 2 for misuse or an unreachable server; else 0."}
+		Long: "Judge a run against its baseline. Exits 1 for a regression, an errored run, cases that went\nmissing or a must-pass case that did not pass; 2 for misuse or an unreachable server; else 0."}
 	q := newQuery(cmd)
 	q.flag("base", "base", "id of the run to compare with (default: the pinned baseline, else the agent's previous series run)")
-	q.flag("label", "label", "compare with the latest run that has this key=value; repeatable")
-	q.flag("must-pass", "mustPass", "a case that must pass, beside those that the dataset marks; repeatable")
+	q.list("label", "label", "compare with the latest run that has this key=value; repeatable")
+	q.list("must-pass", "mustPass", "a case that must pass, beside those that the dataset marks; repeatable")
 	format := cmd.Flags().StringP("format", "f", "text", "text, markdown, junit or json")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		write, ok := map[string]func(io.Writer, insight.Gate){"text": gateText, "markdown": gateMarkdown, "junit": gateJUnit,
 			"json": func(w io.Writer, g insight.Gate) { fmt.Fprintln(w, eval.Indent(eval.Marshal(g))) }}[*format]
 		if !ok {
 			return misuse(fmt.Errorf("--format must be text, markdown, junit or json, not %q", *format))
+		}
+		if args[0] == "" || args[0] == "null" { // what jq prints for a run that was not pushed
+			return misuse(errors.New("there is no run id to gate; did `evalboard run --push` store the run?"))
 		}
 		values, c := q.encode(), a.client()
 		values.Set("head", args[0])
@@ -36,112 +37,13 @@ func (a *app) gateCommand() *cobra.Command {
 			return misuse(explain(err))
 		}
 		g.Path = strings.TrimRight(c.URL, "/") + g.Path
+		if g.ComparePath != "" {
+			g.ComparePath = strings.TrimRight(c.URL, "/") + g.ComparePath
+		}
 		if write(cmd.OutOrStdout(), g); !g.Passed {
 			return errFailed
 		}
 		return nil
 	}
 	return cmd
-}
-
-func headline(g insight.Gate) string {
-	text := "Gate " + map[bool]string{true: "passed", false: "failed"}[g.Passed] + ": score " + score(g.Score)
-	if c := g.Comparison; c != nil {
-		text += fmt.Sprintf(", %s against its baseline (%+.3f, 95%% interval %+.3f to %+.3f)", c.Verdict, c.Delta, c.Interval[0], c.Interval[1])
-	}
-	return text
-}
-
-// changedCases returns the first cases that changed, and how many more there are.
-func changedCases(g insight.Gate) ([]insight.ComparedCase, int) {
-	cases := eval.Or(g.Comparison, insight.Comparison{}).Cases
-	shown := min(len(cases), insight.ExplainedCases)
-	return cases[:shown], len(cases) - shown
-}
-
-// reason is what the head run's graders said against a case.
-func reason(c insight.ComparedCase) string {
-	for _, res := range c.HeadResults {
-		if res.Status != eval.Passed {
-			return eval.Preview(strings.TrimSuffix(res.Grader+": "+res.Reasoning, ": "), 200)
-		}
-	}
-	return ""
-}
-
-func gateText(w io.Writer, g insight.Gate) {
-	fmt.Fprintln(w, headline(g))
-	for _, line := range slices.Concat(g.Failures, g.Notes) {
-		fmt.Fprintln(w, "-", plain(line))
-	}
-	cases, more := changedCases(g)
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	for _, c := range cases {
-		fmt.Fprintf(table, "  %s\t%s\t%s -> %s\t%s\n", strings.ReplaceAll(c.Change, "_", " "), plain(c.CaseID), score(c.Base), score(c.Head), plain(reason(c)))
-	}
-	if table.Flush(); more > 0 {
-		fmt.Fprintf(w, "  and %d more\n", more)
-	}
-	fmt.Fprintln(w, g.Path)
-}
-
-var markdownEscaper = strings.NewReplacer(`\`, `\\`, "`", "\\`", "*", `\*`, "_", `\_`, "[", `\[`, "]", `\]`, "|", `\|`, "~", `\~`, "$", `\$`,
-	"&", "&amp;", "<", "&lt;", ">", "&gt;", "@", "@\u200b", "#", "#\u200b", "://", ":\u200b//", "www.", "www\u200b.")
-
-// markdown keeps users' text from formatting, linking or mentioning anything in a pull request.
-func markdown(text string) string { return markdownEscaper.Replace(plain(text)) }
-
-func gateMarkdown(w io.Writer, g insight.Gate) {
-	fmt.Fprintf(w, "### %s\n\n", headline(g))
-	for _, line := range slices.Concat(g.Failures, g.Notes) {
-		fmt.Fprintln(w, "-", markdown(line))
-	}
-	cases, more := changedCases(g)
-	if len(cases) > 0 {
-		fmt.Fprint(w, "\n| Case | Change | Base | Head | Why |\n|---|---|--:|--:|---|\n")
-	}
-	for _, c := range cases {
-		fmt.Fprintf(w, "| %s | %s | %s | %s | %s |\n", markdown(c.CaseID), strings.ReplaceAll(c.Change, "_", " "), score(c.Base), score(c.Head), markdown(reason(c)))
-	}
-	if more > 0 {
-		fmt.Fprintf(w, "\nAnd %d more.\n", more)
-	}
-	fmt.Fprintf(w, "\n[Open the run](<%s>)\n", g.Path)
-}
-
-type junitSuite struct {
-	XMLName  xml.Name    `xml:"testsuite"`
-	Name     string      `xml:"name,attr"`
-	Tests    int         `xml:"tests,attr"`
-	Failures int         `xml:"failures,attr"`
-	Cases    []junitCase `xml:"testcase"`
-}
-
-type junitCase struct {
-	Name    string        `xml:"name,attr"`
-	Class   string        `xml:"classname,attr"`
-	Failure *junitFailure `xml:"failure"`
-	Output  string        `xml:"system-out,omitempty"`
-}
-
-type junitFailure struct {
-	Message string `xml:"message,attr"`
-}
-
-// gateJUnit has a failure only when the gate failed: a case that moved within the noise is not one.
-func gateJUnit(w io.Writer, g insight.Gate) {
-	suite := junitSuite{Name: "evalboard"}
-	add := func(name, text string, failed bool) {
-		c := junitCase{Name: name, Class: "evalboard.gate", Output: text}
-		if failed {
-			c.Failure, suite.Failures = &junitFailure{text}, suite.Failures+1
-		}
-		suite.Cases, suite.Tests = append(suite.Cases, c), suite.Tests+1
-	}
-	add("gate", strings.Join(slices.Concat([]string{headline(g) + "."}, g.Failures, g.Notes, []string{g.Path}), " "), !g.Passed)
-	for _, c := range eval.Or(g.Comparison, insight.Comparison{}).Cases {
-		add(c.CaseID, fmt.Sprintf("%s: %s -> %s. %s", c.Change, score(c.Base), score(c.Head), reason(c)), !g.Passed && c.Change == "newly_failing")
-	}
-	data, _ := xml.MarshalIndent(suite, "", "  ") // these types always encode
-	fmt.Fprintf(w, "%s%s\n", xml.Header, data)
 }

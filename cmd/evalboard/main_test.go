@@ -87,7 +87,7 @@ func TestCommandsThatUseAServer(t *testing.T) {
 	}
 	file := write(t, "bot.csv", table)
 	env.run(t, "import "+file, 0, "Imported 2 runs")
-	env.run(t, "import "+file, 0, "2 were already there")
+	env.run(t, "import "+file, 0, "2 already there")
 	head := gjson.Get(env.run(t, "export --agent bot --label branch=fix", 0), "run.id").Str
 	env.run(t, "gate "+head+" --label branch=main", 1, "Gate failed", "newly failing")
 	env.run(t, "gate "+head+" -f markdown", 1, "| @\u200bc\\|0 | newly failing |")

@@ -70,8 +70,11 @@ func writeTable(w io.Writer, r *eval.Run) {
 			fmt.Fprintln(w, strings.TrimRight(line, " "))
 			spec, _ := r.Grader(res.Grader)
 			for turn, c := range res.Detail.Comparisons {
-				if !c.Matched {
-					writeDiff(w, turn+1, grade.Diff(c, spec))
+				if c.Matched {
+					continue
+				}
+				for _, line := range diffLines(turn+1, grade.Diff(c, spec)) {
+					fmt.Fprintln(w, "          ", plain(line))
 				}
 			}
 		}
@@ -80,18 +83,20 @@ func writeTable(w io.Writer, r *eval.Run) {
 	writeSummary(w, r)
 }
 
-func writeDiff(w io.Writer, turn int, calls []grade.CallDiff) {
+// diffLines says how a turn's calls differ from the expected ones.
+func diffLines(turn int, calls []grade.CallDiff) (lines []string) {
 	for _, call := range calls {
-		name := plain(cmp.Or(call.Expected, call.Actual))
+		where := fmt.Sprintf("turn %d, %s: ", turn, cmp.Or(call.Expected, call.Actual))
 		if call.Outcome != "same" && call.Outcome != "different" {
-			fmt.Fprintf(w, "           turn %d, %s: %s\n", turn, name, call.Outcome)
+			lines = append(lines, where+call.Outcome)
 		}
 		for _, arg := range call.Args {
 			if arg.Differs {
-				fmt.Fprintf(w, "           turn %d, %s: %s\n", turn, name, plain(fmt.Sprintf("%s should be %s, was %s", arg.Path, cmp.Or(arg.Expected, "absent"), cmp.Or(arg.Actual, "absent"))))
+				lines = append(lines, fmt.Sprintf("%s%s should be %s, was %s", where, arg.Path, cmp.Or(arg.Expected, "absent"), cmp.Or(arg.Actual, "absent")))
 			}
 		}
 	}
+	return lines
 }
 
 func writeSummary(w io.Writer, r *eval.Run) {

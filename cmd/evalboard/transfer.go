@@ -11,29 +11,37 @@ import (
 	"github.com/spf13/cobra"
 
 	"evalboard/app/client"
+	"evalboard/app/eval"
 	"evalboard/app/transfer"
 )
 
 // query binds flags to query parameters of the same meaning.
 type query struct {
 	cmd    *cobra.Command
-	values map[string]*[]string
+	values map[string]func() []string
 }
 
 func newQuery(cmd *cobra.Command) query {
-	q := query{cmd, map[string]*[]string{}}
+	q := query{cmd, map[string]func() []string{}}
 	q.flag("org", "orgId", "org to act in, for operators")
 	return q
 }
 
 func (q query) flag(name, parameter, usage string) {
-	q.values[parameter] = q.cmd.Flags().StringArray(name, nil, usage)
+	value := q.cmd.Flags().String(name, "", usage)
+	q.values[parameter] = func() []string { return []string{*value} }
+}
+
+// list is flag for one that can be repeated.
+func (q query) list(name, parameter, usage string) {
+	values := q.cmd.Flags().StringArray(name, nil, usage)
+	q.values[parameter] = func() []string { return *values }
 }
 
 func (q query) encode() url.Values {
 	values := url.Values{}
 	for parameter, given := range q.values {
-		values[parameter] = *given
+		values[parameter] = given()
 	}
 	return values
 }
@@ -60,7 +68,7 @@ func (a *app) importCommand() *cobra.Command {
 	q := newQuery(cmd)
 	q.flag("agent", "agent", "the agent, where the file names none")
 	q.flag("dataset", "dataset", "the dataset")
-	q.flag("columns", "columns", "field=column pairs for a table, such as case=task_id,score=reward")
+	q.list("columns", "columns", "field=column pairs for a table, such as case=task_id,score=reward")
 	q.flag("date-order", "dateOrder", "dmy or mdy, for dates such as 01/02/2026")
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
 		var files []client.File
@@ -86,7 +94,7 @@ func (a *app) importCommand() *cobra.Command {
 		if err := client.Decode(resp, &done); err != nil {
 			return err
 		}
-		fmt.Fprintf(cmd.OutOrStdout(), "Imported %d runs; %d were already there.\n", done.Added, len(done.IDs)-done.Added)
+		fmt.Fprintf(cmd.OutOrStdout(), "Imported %s; %d already there.\n", eval.Plural(done.Added, "run"), len(done.IDs)-done.Added)
 		return nil
 	}
 	return cmd
@@ -96,10 +104,11 @@ func (a *app) exportCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "export", Short: "Write runs to standard output, as JSON Lines or CSV", Args: cobra.NoArgs}
 	q := newQuery(cmd)
 	q.flag("format", "as", "jsonl (whole runs, which import back), csv (a row per run) or results.csv (a row per result)")
-	for _, name := range []string{"agent", "dataset", "team", "status", "verdict"} {
+	for _, name := range []string{"agent", "dataset", "team", "verdict"} {
 		q.flag(name, name, "only runs with this "+name)
 	}
-	q.flag("label", "label", "only runs with this key=value; repeatable")
+	q.list("status", "status", "only runs with this status; repeatable")
+	q.list("label", "label", "only runs with this key=value; repeatable")
 	q.flag("from", "from", "only runs started on or after this date")
 	q.flag("to", "to", "only runs started on or before this date")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

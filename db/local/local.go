@@ -77,7 +77,7 @@ func Start(ctx context.Context, o Options) (_ *Postgres, err error) {
 		return nil, err
 	}
 	data := filepath.Join(o.Dir, "postgres")
-	if majorVersion(o.Dir) == "" {
+	if !Exists(o.Dir) {
 		if err := initialise(ctx, bin, data, owner); err != nil {
 			return nil, err
 		}
@@ -98,6 +98,9 @@ func Start(ctx context.Context, o Options) (_ *Postgres, err error) {
 	}
 	return p, p.awaitReady(ctx)
 }
+
+// Exists reports whether the data folder holds a database.
+func Exists(dir string) bool { return majorVersion(dir) != "" }
 
 func majorVersion(dir string) string {
 	version, _ := os.ReadFile(filepath.Join(dir, "postgres", "PG_VERSION")) // absent until the first start

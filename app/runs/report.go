@@ -1,0 +1,60 @@
+package runs
+
+import (
+	"cmp"
+	"context"
+	"strings"
+	"time"
+
+	"evalboard/app/eval"
+)
+
+// ReportGrader is the name on the one result of a report.
+const ReportGrader = "report"
+
+// Report is an eval that a team ran and graded itself.
+type Report struct {
+	Team    string `json:"team"`
+	Request string `json:"request"`
+	Name    string `json:"name,omitempty"`
+	Report  *struct {
+		Passed       *bool     `json:"passed"`
+		OverallScore *float64  `json:"overall_score"`
+		AgentScores  eval.JSON `json:"agent_scores,omitzero"`
+		Errors       []string  `json:"errors,omitempty"`
+	} `json:"report"`
+	ElapsedMS float64 `json:"elapsed_ms,omitzero"`
+	CostUSD   float64 `json:"cost_usd,omitzero"`
+}
+
+// TeamRun starts a run whose agent is the team itself.
+func TeamRun(source eval.Source, team, name, request string, now time.Time) *eval.Run {
+	return &eval.Run{ID: NewID(), Source: source, Name: cmp.Or(name, eval.Head(request, 60)), StartedAt: now,
+		Info: eval.RunInfo{Request: request, Team: team}, Parts: []eval.Part{{Agent: eval.AgentRef{ID: team, Team: team}}}}
+}
+
+// Report stores a report as a run with one result.
+func (s *Service) Report(ctx context.Context, org string, in Report) (*eval.Run, error) {
+	switch {
+	case strings.TrimSpace(in.Request) == "":
+		return nil, eval.FieldErrorf("request", "is required")
+	case in.Report == nil:
+		return nil, eval.FieldErrorf("report", "is required")
+	case in.Report.Passed == nil:
+		return nil, eval.FieldErrorf("report.passed", "is required")
+	case in.Report.OverallScore == nil:
+		return nil, eval.FieldErrorf("report.overall_score", "is required")
+	case !eval.IsNull(in.Report.AgentScores) && in.Report.AgentScores.Kind() != '{':
+		return nil, eval.FieldErrorf("report.agent_scores", "must be an object")
+	}
+	r := TeamRun(eval.FromReport, in.Team, in.Name, in.Request, s.Store.UniqueTime())
+	r.Status, r.CostUSD, r.Info.Warnings = eval.RunSucceeded, &in.CostUSD, in.Report.Errors
+	res := eval.Result{Item: eval.NoItem, Grader: ReportGrader, Reasoning: strings.Join(in.Report.Errors, "\n"), Detail: eval.Detail{Metadata: in.Report.AgentScores}}
+	res.SetVerdict(*in.Report.OverallScore, *in.Report.Passed)
+	r.Results = []eval.Result{res}
+	if err := cmp.Or(eval.RequireName("team", in.Team), eval.CheckScore("report.overall_score", *res.Score),
+		setElapsed(r, "elapsed_ms", &in.ElapsedMS), CheckHead(r, r.StartedAt)); err != nil {
+		return nil, err
+	}
+	return r, s.save(ctx, org, r)
+}
