@@ -89,7 +89,11 @@ func (c *timeChart) line(l insight.Line, more ...charts.SeriesOpts) {
 	const colours = 8 // when they come round again, the stroke differs
 	n := len(c.MultiSeries)
 	stroke := opts.LineStyle{Width: 1.5, Type: []string{"solid", "dashed", "dotted"}[n/colours%3]}
-	more = append(more, charts.WithLineStyleOpts(stroke), charts.WithLineChartOpts(opts.LineChart{Symbol: "circle", SymbolSize: 5}))
+	dots := opts.LineChart{Symbol: "circle", SymbolSize: 6}
+	if len(l.Points) > 40 {
+		dots.SymbolSize = 3
+	}
+	more = append(more, charts.WithLineStyleOpts(stroke), charts.WithLineChartOpts(dots))
 	c.AddSeries(eval.Preview(l.Name, 40), nil, more...)
 	// The page's script opens a day's runs from the series' id, which must also be unique.
 	c.MultiSeries[n].Id = l.Runs + "#" + strconv.Itoa(n)

@@ -93,7 +93,7 @@ func (a *API) accessRoutes() {
 		out.Orgs, err = a.Store.Orgs(c.Ctx, c.Actor.Scope)
 		return out, err
 	})
-	handle(g, op{"POST /api/orgs", eval.MayOperate, "Create an org", http.StatusCreated}, func(c *route.Call, in *withBody[Named]) (eval.Org, error) {
+	handle(g, op{route: "POST /api/orgs", need: eval.MayOperate, summary: "Create an org", status: http.StatusCreated}, func(c *route.Call, in *withBody[Named]) (eval.Org, error) {
 		return a.Auth.CreateOrg(c.Ctx, c.Actor, in.Body.Name)
 	})
 	handle(g, op{route: "PATCH /api/orgs/:id", need: eval.MayAdminister, summary: "Rename an org or set its retention"}, func(c *route.Call, in *withIDAndBody[auth.OrgChange]) (eval.Org, error) {
@@ -107,27 +107,27 @@ func (a *API) accessRoutes() {
 		out.Tokens, err = a.Store.Tokens(c.Ctx, c.Actor.Scope)
 		return out, err
 	})
-	handle(g, op{"POST /api/tokens", eval.MayAdminister, "Create a token", http.StatusCreated}, func(c *route.Call, in *withBody[Grant]) (NewToken, error) {
+	handle(g, op{route: "POST /api/tokens", need: eval.MayAdminister, summary: "Create a token", status: http.StatusCreated}, func(c *route.Call, in *withBody[Grant]) (NewToken, error) {
 		return a.CreateToken(c, in.Body)
 	})
-	handle(g, op{"DELETE /api/tokens/:id", eval.MayAdminister, "Revoke a token", http.StatusNoContent}, func(c *route.Call, in *ByID) (none, error) {
+	handle(g, op{route: "DELETE /api/tokens/:id", need: eval.MayAdminister, summary: "Revoke a token", status: http.StatusNoContent}, func(c *route.Call, in *ByID) (none, error) {
 		return none{}, a.Auth.RevokeToken(c.Ctx, c.Actor, in.ID)
 	})
 	handle(g, op{route: "GET /api/users", need: eval.MayAdminister, summary: "List people"}, func(c *route.Call, _ *none) (out userList, err error) {
 		out.Users, err = a.Store.Users(c.Ctx, c.Actor.Scope)
 		return out, err
 	})
-	handle(g, op{"POST /api/invitations", eval.MayAdminister, "Make an invitation link", http.StatusCreated}, func(c *route.Call, in *withBody[Grant]) (Link, error) {
+	handle(g, op{route: "POST /api/invitations", need: eval.MayAdminister, summary: "Make an invitation link", status: http.StatusCreated}, func(c *route.Call, in *withBody[Grant]) (Link, error) {
 		return a.Invite(c, in.Body)
 	})
-	handle(g, op{"POST /api/users/:id/reset", eval.MayAdminister, "Make a password reset link", http.StatusCreated}, func(c *route.Call, in *ByID) (Link, error) {
+	handle(g, op{route: "POST /api/users/:id/reset", need: eval.MayAdminister, summary: "Make a password reset link", status: http.StatusCreated}, func(c *route.Call, in *ByID) (Link, error) {
 		path, err := a.Auth.ResetLink(c.Ctx, c.Actor, in.ID)
 		return Link{a.BaseURL(c) + path}, err
 	})
-	handle(g, op{"PATCH /api/users/:id", eval.MayAdminister, "Change a person's role", http.StatusNoContent}, func(c *route.Call, in *withIDAndBody[Grant]) (none, error) {
+	handle(g, op{route: "PATCH /api/users/:id", need: eval.MayAdminister, summary: "Change a person's role", status: http.StatusNoContent}, func(c *route.Call, in *withIDAndBody[Grant]) (none, error) {
 		return none{}, a.Auth.SetRole(c.Ctx, c.Actor, in.ID, in.Body.Role)
 	})
-	handle(g, op{"DELETE /api/users/:id", eval.MayAdminister, "Remove a person", http.StatusNoContent}, func(c *route.Call, in *ByID) (none, error) {
+	handle(g, op{route: "DELETE /api/users/:id", need: eval.MayAdminister, summary: "Remove a person", status: http.StatusNoContent}, func(c *route.Call, in *ByID) (none, error) {
 		return none{}, a.Auth.Remove(c.Ctx, c.Actor, in.ID)
 	})
 	handle(g, op{route: "GET /api/audit", need: eval.MayAdminister, summary: "List the audit log, newest first"}, a.Audit)

@@ -74,7 +74,7 @@ func (a *API) agentRoutes() {
 	handle(g, op{route: "PUT /api/agents/:id", need: eval.MayAdminister, summary: "Create or change a card"}, func(c *route.Call, in *withIDAndBody[runs.CardChange]) (Card, error) {
 		return carded(a.Runs.PutCard(c.Ctx, c.Actor, in.ID, in.Body))
 	})
-	handle(g, op{"DELETE /api/agents/:id", eval.MayAdminister, "Delete a card and its runs", http.StatusNoContent}, func(c *route.Call, in *ByID) (none, error) {
+	handle(g, op{route: "DELETE /api/agents/:id", need: eval.MayAdminister, summary: "Delete a card and its runs", status: http.StatusNoContent}, func(c *route.Call, in *ByID) (none, error) {
 		return none{}, a.Runs.DeleteAgent(c.Ctx, c.Actor, in.ID)
 	})
 	handle(g, op{route: "GET /api/agents/:id/changes", need: eval.MayRead, summary: "List where the agent's score shifted, oldest first"}, func(c *route.Call, in *ByID) (out changeList, err error) {
@@ -84,7 +84,7 @@ func (a *API) agentRoutes() {
 		}
 		return out, err
 	})
-	handle(g, op{"POST /api/agents/:id/changes/:change/acknowledge", eval.MayAdminister, "Take a change off the Overview", http.StatusNoContent}, func(c *route.Call, in *ChangeRef) (none, error) {
+	handle(g, op{route: "POST /api/agents/:id/changes/:change/acknowledge", need: eval.MayAdminister, summary: "Take a change off the Overview", status: http.StatusNoContent}, func(c *route.Call, in *ChangeRef) (none, error) {
 		return none{}, a.Runs.Acknowledge(c.Ctx, c.Actor, in.ID, in.Change)
 	})
 
@@ -107,14 +107,14 @@ func (a *API) agentRoutes() {
 	handle(g, op{route: "GET /api/alerts", need: eval.MayAdminister, summary: "List alert channels and their deliveries"}, func(c *route.Call, _ *none) (ChannelList, error) {
 		return a.Channels(c)
 	})
-	handle(g, op{"POST /api/alerts", eval.MayAdminister, "Add an alert channel", http.StatusCreated}, func(c *route.Call, in *withBody[alert.NewChannel]) (out createdChannel, err error) {
+	handle(g, op{route: "POST /api/alerts", need: eval.MayAdminister, summary: "Add an alert channel", status: http.StatusCreated}, func(c *route.Call, in *withBody[alert.NewChannel]) (out createdChannel, err error) {
 		out.Channel, out.Secret, err = a.Alerts.AddChannel(c.Ctx, c.Actor, in.Body)
 		return out, err
 	})
 	handle(g, op{route: "POST /api/alerts/:id/test", need: eval.MayAdminister, summary: "Send a test alert"}, func(c *route.Call, in *ByID) (eval.Delivery, error) {
 		return a.Alerts.Test(c.Ctx, c.Actor, in.ID)
 	})
-	handle(g, op{"DELETE /api/alerts/:id", eval.MayAdminister, "Delete an alert channel", http.StatusNoContent}, func(c *route.Call, in *ByID) (none, error) {
+	handle(g, op{route: "DELETE /api/alerts/:id", need: eval.MayAdminister, summary: "Delete an alert channel", status: http.StatusNoContent}, func(c *route.Call, in *ByID) (none, error) {
 		return none{}, a.Alerts.DeleteChannel(c.Ctx, c.Actor, in.ID)
 	})
 }

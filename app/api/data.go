@@ -97,7 +97,7 @@ func (a *API) dataRoutes() {
 		out.Datasets, err = a.Store.Datasets(c.Ctx, c.Actor.Scope)
 		return out, err
 	})
-	handle(g, op{"POST /api/datasets", eval.MayAdminister, "Upload a dataset, or a new version of one", http.StatusCreated}, func(c *route.Call, _ *withForm[datasetForm]) (eval.DatasetRef, error) {
+	handle(g, op{route: "POST /api/datasets", need: eval.MayAdminister, summary: "Upload a dataset, or a new version of one", status: http.StatusCreated}, func(c *route.Call, _ *withForm[datasetForm]) (eval.DatasetRef, error) {
 		return refOf(a.UploadDataset(c))
 	})
 	handle(g, op{route: "GET /api/datasets/:id", need: eval.MayRead, summary: "Get a dataset's cases"}, func(c *route.Call, in *insight.DatasetQuery) (datasetDetail, error) {
@@ -112,15 +112,15 @@ func (a *API) dataRoutes() {
 		c.Attach(view.ID+".evalset.json", "application/json")
 		return view.Set.Document, nil
 	})
-	handle(g, op{"POST /api/datasets/:id/cases", eval.MayAdminister, "Add a case, making the dataset if need be", http.StatusCreated}, func(c *route.Call, in *withIDAndBody[NewCase]) (eval.DatasetRef, error) {
+	handle(g, op{route: "POST /api/datasets/:id/cases", need: eval.MayAdminister, summary: "Add a case, making the dataset if need be", status: http.StatusCreated}, func(c *route.Call, in *withIDAndBody[NewCase]) (eval.DatasetRef, error) {
 		return refOf(a.AddCase(c, in.ID, in.Body))
 	})
-	handle(g, op{"PUT /api/datasets/:id/must-pass", eval.MayAdminister, "Mark a case as one that must pass the gate", http.StatusNoContent}, func(c *route.Call, in *withIDAndBody[MustPass]) (none, error) {
+	handle(g, op{route: "PUT /api/datasets/:id/must-pass", need: eval.MayAdminister, summary: "Mark a case as one that must pass the gate", status: http.StatusNoContent}, func(c *route.Call, in *withIDAndBody[MustPass]) (none, error) {
 		return none{}, a.Runs.MarkMustPass(c.Ctx, c.Actor, in.ID, in.Body.CaseID, in.Body.MustPass)
 	})
 
 	g.tag = "Import and export"
-	handle(g, op{"POST /api/import", eval.MaySend, "Import result files, all or none", http.StatusCreated}, func(c *route.Call, _ *importInput) (transfer.Imported, error) {
+	handle(g, op{route: "POST /api/import", need: eval.MaySend, summary: "Import result files, all or none", status: http.StatusCreated}, func(c *route.Call, _ *importInput) (transfer.Imported, error) {
 		return a.Import(c)
 	})
 	handle(g, op{route: "GET /api/export", need: eval.MayRead, summary: "Stream the matching runs as JSON Lines or CSV"}, func(c *route.Call, in *transfer.ExportQuery) (none, error) {
@@ -130,10 +130,10 @@ func (a *API) dataRoutes() {
 		}
 		return none{}, download(c, name, write)
 	})
-	handle(g, op{"POST /api/sample", eval.MayAdminister, "Load the synthetic sample data", http.StatusNoContent}, func(c *route.Call, _ *none) (none, error) {
+	handle(g, op{route: "POST /api/sample", need: eval.MayAdminister, summary: "Load the synthetic sample data", status: http.StatusNoContent}, func(c *route.Call, _ *none) (none, error) {
 		return none{}, a.Sample.Load(c.Ctx, c.Actor)
 	})
-	handle(g, op{"DELETE /api/sample", eval.MayAdminister, "Remove the sample data", http.StatusNoContent}, func(c *route.Call, _ *none) (none, error) {
+	handle(g, op{route: "DELETE /api/sample", need: eval.MayAdminister, summary: "Remove the sample data", status: http.StatusNoContent}, func(c *route.Call, _ *none) (none, error) {
 		return none{}, a.Sample.Remove(c.Ctx, c.Actor)
 	})
 }

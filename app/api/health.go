@@ -128,14 +128,14 @@ func (a *API) healthRoutes() {
 		h, err := a.Insight.Health(c.Ctx, c.Actor.Scope, *in)
 		return TrendsOf(h), err
 	})
-	handle(g, op{"POST /evals/report", eval.MaySend, "Record an eval that was graded elsewhere", http.StatusCreated}, func(c *route.Call, in *withBody[runs.Report]) (evalRun, error) {
+	handle(g, op{route: "POST /evals/report", need: eval.MaySend, summary: "Record an eval that was graded elsewhere", status: http.StatusCreated}, func(c *route.Call, in *withBody[runs.Report]) (evalRun, error) {
 		r, err := a.Runs.Report(c.Ctx, c.Actor.Org, in.Body)
 		if err != nil {
 			return evalRun{}, err
 		}
 		return evalOf(r), nil
 	})
-	handle(g, op{"POST /evals/", eval.MayAdminister, "Run an eval against a team's target now", http.StatusAccepted}, func(c *route.Call, in *withBody[schedule.Definition]) (startedEval, error) {
+	handle(g, op{route: "POST /evals/", need: eval.MayAdminister, summary: "Run an eval against a team's target now", status: http.StatusAccepted}, func(c *route.Call, in *withBody[schedule.Definition]) (startedEval, error) {
 		return startedOf(a.Schedules.RunOnce(c.Ctx, c.Actor.Org, in.Body))
 	})
 	handle(g, op{route: "GET /evals/", need: eval.MayRead, summary: "List evals, newest first"}, func(c *route.Call, in *insight.EvalQuery) ([]evalRun, error) {
@@ -152,7 +152,7 @@ func (a *API) healthRoutes() {
 	})
 
 	g.tag = "Schedules"
-	handle(g, op{"POST /evals/schedules/", eval.MayAdminister, "Create a schedule", http.StatusCreated}, func(c *route.Call, in *withBody[schedule.Definition]) (eval.Schedule, error) {
+	handle(g, op{route: "POST /evals/schedules/", need: eval.MayAdminister, summary: "Create a schedule", status: http.StatusCreated}, func(c *route.Call, in *withBody[schedule.Definition]) (eval.Schedule, error) {
 		return a.Schedules.Create(c.Ctx, c.Actor, in.Body)
 	})
 	handle(g, op{route: "GET /evals/schedules/", need: eval.MayRead, summary: "List schedules, newest first"}, func(c *route.Call, _ *none) ([]eval.Schedule, error) {
@@ -167,10 +167,10 @@ func (a *API) healthRoutes() {
 	handle(g, op{route: "PATCH /evals/schedules/:id/toggle", need: eval.MayAdminister, summary: "Pause or resume a schedule"}, func(c *route.Call, in *ByID) (eval.Schedule, error) {
 		return a.Schedules.Toggle(c.Ctx, c.Actor, in.ID)
 	})
-	handle(g, op{"POST /evals/schedules/:id/run", eval.MayAdminister, "Run a schedule now", http.StatusAccepted}, func(c *route.Call, in *ByID) (startedEval, error) {
+	handle(g, op{route: "POST /evals/schedules/:id/run", need: eval.MayAdminister, summary: "Run a schedule now", status: http.StatusAccepted}, func(c *route.Call, in *ByID) (startedEval, error) {
 		return startedOf(a.Schedules.RunNow(c.Ctx, c.Actor, in.ID))
 	})
-	handle(g, op{"DELETE /evals/schedules/:id", eval.MayAdminister, "Delete a schedule", http.StatusNoContent}, func(c *route.Call, in *ByID) (none, error) {
+	handle(g, op{route: "DELETE /evals/schedules/:id", need: eval.MayAdminister, summary: "Delete a schedule", status: http.StatusNoContent}, func(c *route.Call, in *ByID) (none, error) {
 		return none{}, a.Schedules.Delete(c.Ctx, c.Actor, in.ID)
 	})
 }

@@ -217,7 +217,7 @@ func (a *API) historyRoutes() {
 		err = a.Store.LoadResults(c.Ctx, db.AllResults, r)
 		return wrap(resultRows(r), err)
 	})
-	handle(g, op{"POST /api/runs", eval.MaySend, "Queue a run", http.StatusAccepted}, a.submit)
+	handle(g, op{route: "POST /api/runs", need: eval.MaySend, summary: "Queue a run", status: http.StatusAccepted}, a.submit)
 	handle(g, op{route: "POST /api/runs/:id/cancel", need: eval.MayAdminister, summary: "Cancel a queued or running run"}, func(c *route.Call, in *ByID) (Envelope[Run], error) {
 		r, err := a.Runs.Cancel(c.Ctx, c.Actor, in.ID)
 		return a.wrapRun(c, r, err)

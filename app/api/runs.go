@@ -38,8 +38,8 @@ type replayed struct {
 
 func (a *API) runRoutes() {
 	g := group{API: a, tag: "Runs", style: ours}
-	handle(g, op{"POST /api/evals/runs", eval.MaySend, "Record a finished run, or a batch", http.StatusCreated}, a.record)
-	handle(g, op{"POST /api/evals/push", eval.MaySend, "Store a run in the export format, as evalboard run --push does", http.StatusCreated},
+	handle(g, op{route: "POST /api/evals/runs", need: eval.MaySend, summary: "Record a finished run, or a batch", status: http.StatusCreated}, a.record)
+	handle(g, op{route: "POST /api/evals/push", need: eval.MaySend, summary: "Store a run in the export format, as evalboard run --push does", status: http.StatusCreated},
 		func(c *route.Call, in *withBody[eval.Run]) (createdIDs, error) {
 			return createdIDs{[]string{in.Body.ID}}, a.Runs.Push(c.Ctx, c.Actor, &in.Body)
 		})
@@ -56,13 +56,13 @@ func (a *API) runRoutes() {
 		}))
 	}
 	handle(g, op{route: "PATCH /api/evals/runs/:id", need: eval.MayAdminister, summary: "Exclude a run from trends, or pin it as a baseline"}, detailing(a, a.changeRun))
-	handle(g, op{"DELETE /api/evals/runs/:id", eval.MayAdminister, "Delete a run", http.StatusNoContent}, func(c *route.Call, in *ByID) (none, error) {
+	handle(g, op{route: "DELETE /api/evals/runs/:id", need: eval.MayAdminister, summary: "Delete a run", status: http.StatusNoContent}, func(c *route.Call, in *ByID) (none, error) {
 		return none{}, a.Runs.Delete(c.Ctx, c.Actor, in.ID)
 	})
-	handle(g, op{"POST /api/evals/runs/:id/retry", eval.MayAdminister, "Grade a run's errored results again", http.StatusAccepted}, detailing(a, func(c *route.Call, in *ByID) (*eval.Run, error) {
+	handle(g, op{route: "POST /api/evals/runs/:id/retry", need: eval.MayAdminister, summary: "Grade a run's errored results again", status: http.StatusAccepted}, detailing(a, func(c *route.Call, in *ByID) (*eval.Run, error) {
 		return a.Runs.Retry(c.Ctx, c.Actor, in.ID)
 	}))
-	handle(g, op{"POST /api/evals/runs/:id/replay", eval.MayAdminister, "Grade a run's transcript again, as a new run", http.StatusCreated}, a.replay)
+	handle(g, op{route: "POST /api/evals/runs/:id/replay", need: eval.MayAdminister, summary: "Grade a run's transcript again, as a new run", status: http.StatusCreated}, a.replay)
 	handle(g, op{route: "GET /api/evals/runs/:id/reliability", need: eval.MayRead, summary: "Get pass^k and the flaky cases"}, func(c *route.Call, in *ByID) (insight.Reliability, error) {
 		r, err := a.Store.Run(c.Ctx, c.Actor.Scope, in.ID)
 		if err != nil {
@@ -82,7 +82,7 @@ func (a *API) runRoutes() {
 		detailing(a, func(c *route.Call, in *withIDAndBody[review.Submission]) (*eval.Run, error) {
 			return a.Reviews.Submit(c.Ctx, c.Actor, in.ID, in.Body, false)
 		}))
-	handle(g, op{"POST /api/evals/runs/:id/review", eval.MayAdminister, "Send a run to human review", http.StatusCreated},
+	handle(g, op{route: "POST /api/evals/runs/:id/review", need: eval.MayAdminister, summary: "Send a run to human review", status: http.StatusCreated},
 		detailing(a, func(c *route.Call, in *withIDAndBody[reviewRequest]) (*eval.Run, error) {
 			return a.Runs.RequestReview(c.Ctx, c.Actor, in.ID, in.Body.Reviewers, in.Body.Rubric)
 		}))

@@ -1,6 +1,7 @@
 package insight
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -97,7 +98,8 @@ func (s *Service) drawHistory(ctx context.Context, sel db.Selection, loadAgents 
 	return nil
 }
 
-// historyDays draws the days up to the newest run. Of too many agents it takes those that ran last, and says how many there are.
+// historyDays draws the days up to the newest run. Of too many agents it says how many there are, and takes the
+// most urgent among those with enough runs to make a line.
 func (s *Service) historyDays(ctx context.Context, sel db.Selection, loadAgents agentLoader) (found samples, total int, err error) {
 	if sel.From.IsZero() {
 		newest, _, err := s.Store.Scores(ctx, sel, db.Page{Limit: 1})
@@ -121,7 +123,10 @@ func (s *Service) historyDays(ctx context.Context, sel db.Selection, loadAgents 
 			active = append(active, &agents[i])
 		}
 	}
-	slices.SortStableFunc(active, byRecency)
+	slices.SortFunc(active, func(a, b *eval.Agent) int {
+		isNew := func(a *eval.Agent) float64 { return eval.Unit(a.PriorMean == nil) }
+		return cmp.Or(cmp.Compare(isNew(a), isNew(b)), byUrgency(*a, *b))
+	})
 	keys := make([]int64, linesFor(len(active)))
 	for i := range keys {
 		keys[i] = active[i].Key

@@ -23,7 +23,7 @@ func (s *Service) PutDataset(ctx context.Context, actor eval.Actor, id string, s
 }
 
 func putDataset(ctx context.Context, tx *db.Tx, actor eval.Actor, set *eval.EvalSet) error {
-	tx.Audit(actor.Name, "dataset.update", set.ID, fmt.Sprintf("%d cases", len(set.Cases)))
+	tx.Audit(actor.Name, "dataset.update", set.ID, eval.Plural(len(set.Cases), "case"))
 	return tx.PutDataset(ctx, set)
 }
 

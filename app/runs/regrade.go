@@ -115,7 +115,7 @@ func (s *Service) Retry(ctx context.Context, actor eval.Actor, id string) (*eval
 		if r.Status, r.Info.Graders = eval.RunRunning, specs; r.Source == eval.FromSchedule {
 			r.Info.Errors = nil
 		}
-		return fmt.Sprintf("%d results", retried), tx.Enqueue(ctx, AdvanceJob{tx.Org, r.ID})
+		return eval.Plural(retried, "result"), tx.Enqueue(ctx, AdvanceJob{tx.Org, r.ID})
 	})
 }
 
@@ -144,6 +144,6 @@ func (s *Service) RequestReview(ctx context.Context, actor eval.Actor, id string
 				r.Results = append(r.Results, res)
 			}
 		}
-		return fmt.Sprintf("%d reviewers", max(1, reviewers)), eval.CheckResultCount(len(r.Results))
+		return eval.Plural(max(1, reviewers), "reviewer"), eval.CheckResultCount(len(r.Results))
 	})
 }

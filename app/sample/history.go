@@ -96,7 +96,7 @@ func checkoutCases() (cases []eval.Case) {
 
 // checkout is scored by the real graders. Since its model changed, it gets most coupons wrong.
 func (g *generator) checkout(r *eval.Run, set *eval.EvalSet, age float64) {
-	changed := age < 9
+	changed := age < 6
 	if r.Name, r.EvalSet, r.Dataset = "Checkout nightly", set, set.Ref(); changed {
 		r.Labels["model"], r.CostUSD = "model-small", new(*r.CostUSD/3)
 	}
