@@ -3,7 +3,6 @@ package db
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 
 	"evalboard/app/eval"
@@ -54,53 +53,6 @@ func (q Queries) EvalSet(ctx context.Context, ref eval.DatasetRef) (set *eval.Ev
 		err = notFound("version " + ref.Version + " of dataset " + ref.ID)
 	}
 	return set, err
-}
-
-var mentionDatasets = insertSQL("datasets", `org_id text, id text, name text, sample bool`) + ` ON CONFLICT DO NOTHING`
-
-func (t *Tx) resolveDatasets(ctx context.Context, runs []*eval.Run) error {
-	mentions := map[string]*eval.Run{}
-	for _, r := range runs {
-		if r.Dataset.ID != "" {
-			mentions[r.Dataset.ID] = r
-		}
-	}
-	found := map[string]eval.DatasetRef{}
-	for ids := slices.Sorted(maps.Keys(mentions)); len(ids) > 0; {
-		var d eval.DatasetRef
-		if err := t.prepared(ctx, `SELECT key, id, name, version FROM datasets WHERE id = ANY($1) AND org_id = $2`, []any{ids, t.Org},
-			[]any{&d.Key, &d.ID, &d.Name, &d.Version}, func() error {
-				found[d.ID] = d
-				return nil
-			}); err != nil {
-			return err
-		}
-		ids = slices.DeleteFunc(ids, func(id string) bool { return found[id].Key != 0 })
-		var rows bulk
-		for _, id := range ids {
-			rows.add(t.Org, id, cmp.Or(mentions[id].Dataset.Name, id), mentions[id].Sample)
-		}
-		if len(ids) > 0 {
-			if err := t.pipeline(ctx, rows.in(mentionDatasets)); err != nil {
-				return err
-			}
-		}
-	}
-	stored := map[eval.DatasetRef]bool{}
-	for _, r := range runs {
-		d := found[r.Dataset.ID]
-		r.Dataset.Key, r.Dataset.Name = d.Key, d.Name
-		switch {
-		case r.EvalSet == nil && r.Source == eval.FromRecord:
-			r.Dataset.Version = d.Version
-		case r.EvalSet != nil && r.Dataset.Version != d.Version && !stored[r.Dataset]:
-			stored[r.Dataset] = true
-			if err := t.addVersion(ctx, r.Dataset, r.EvalSet, false); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }
 
 // addVersion stores content. It becomes the dataset's current version if it is new, or if forced.

@@ -8,32 +8,11 @@ import (
 	"evalboard/app/eval"
 )
 
-// everyone is the agent and dataset key of an org's own rollup rows.
-const everyone = -1
-
-// Day is the width of a rollup bucket.
-const Day = 24 * time.Hour
-
-// Sums is one bucket of a rollup.
-type Sums struct {
-	// Passed, Failed and Errored count runs, or results in a grader's bucket.
-	Passed, Failed, Errored      int
-	ScoreSum                     float64
-	ResultsPassed, ResultsJudged int
-	CostSum, LatencySum          float64
-	CostCount, LatencyCount      int
-}
-
-// Tally is the bucket's counts and score.
-func (s Sums) Tally() eval.Tally {
-	return eval.Tally{Passed: s.Passed, Failed: s.Failed, Errored: s.Errored, Sum: s.ScoreSum}
-}
-
 func (s *Sums) add(o Sums, sign int) {
 	f := float64(sign)
-	*s = Sums{s.Passed + sign*o.Passed, s.Failed + sign*o.Failed, s.Errored + sign*o.Errored, s.ScoreSum + f*o.ScoreSum,
-		s.ResultsPassed + sign*o.ResultsPassed, s.ResultsJudged + sign*o.ResultsJudged,
-		s.CostSum + f*o.CostSum, s.LatencySum + f*o.LatencySum, s.CostCount + sign*o.CostCount, s.LatencyCount + sign*o.LatencyCount}
+	*s = Sums{Passed: s.Passed + sign*o.Passed, Failed: s.Failed + sign*o.Failed, Errored: s.Errored + sign*o.Errored, ScoreSum: s.ScoreSum + f*o.ScoreSum,
+		ResultsPassed: s.ResultsPassed + sign*o.ResultsPassed, ResultsJudged: s.ResultsJudged + sign*o.ResultsJudged,
+		CostSum: s.CostSum + f*o.CostSum, LatencySum: s.LatencySum + f*o.LatencySum, CostCount: s.CostCount + sign*o.CostCount, LatencyCount: s.LatencyCount + sign*o.LatencyCount}
 }
 
 // SeriesKey names one agent's runs on one dataset.
@@ -57,7 +36,7 @@ type ledger struct {
 // post enters a run's contribution, or with sign -1 takes it back.
 func (l *ledger) post(r *eval.Run, sign int) {
 	if l.buckets == nil {
-		*l = ledger{map[bucketKey]Sums{}, map[int64]bool{}, map[SeriesKey]bool{}, map[SeriesKey]time.Time{}}
+		*l = ledger{buckets: map[bucketKey]Sums{}, agents: map[int64]bool{}, series: map[SeriesKey]bool{}, stale: map[SeriesKey]time.Time{}}
 	}
 	for i := range r.Parts {
 		p := &r.Parts[i]
@@ -86,27 +65,6 @@ func (l *ledger) post(r *eval.Run, sign int) {
 			}
 		}
 	}
-}
-
-// SumsOf is what one finished part adds to its day.
-func SumsOf(p *eval.Part, cost *float64) Sums {
-	t := p.Tally()
-	s := Sums{ResultsPassed: t.Passed, ResultsJudged: t.Judged()}
-	switch p.Verdict {
-	case eval.Passed:
-		s.Passed, s.ScoreSum = 1, *t.Score()
-	case eval.Failed:
-		s.Failed, s.ScoreSum = 1, eval.Or(t.Score(), 0)
-	default:
-		s.Errored, s.ResultsJudged = 1, max(1, s.ResultsJudged)
-	}
-	if cost != nil {
-		s.CostSum, s.CostCount = *cost, 1
-	}
-	if p.LatencyMS != nil {
-		s.LatencySum, s.LatencyCount = *p.LatencyMS, 1
-	}
-	return s
 }
 
 func (l *ledger) add(key bucketKey, s Sums, sign int) {

@@ -1,7 +1,6 @@
 package db
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -79,12 +78,17 @@ func (b LiveBuffer) Append(ctx context.Context, org string, traceIDs []string, n
 func (t *Tx) liveState(ctx context.Context, traceIDs []string, names []eval.LiveName) (eval.LiveState, error) {
 	state := eval.LiveState{Traces: map[string]eval.LiveTrace{}, IDs: map[string][]byte{}, SessionIDs: map[eval.LiveName]string{}, SessionSpans: map[string]int{}}
 	known, err := t.liveTraces(ctx, `unnest($2::text[]) AS u (id), LATERAL (SELECT * FROM live_traces WHERE trace_id = u.id AND org_id || '' = $1 FOR UPDATE) t`, t.Org, traceIDs)
-	if err = cmp.Or(err, t.nameSessions(ctx, names, state.SessionIDs)); err != nil {
+	if err != nil {
+		return state, err
+	}
+	if err := t.nameSessions(ctx, names, state.SessionIDs); err != nil {
 		return state, err
 	}
 	var seen, sessions []string
 	for _, tr := range known {
-		state.Traces[tr.TraceID], seen, sessions = tr, append(seen, tr.TraceID), append(sessions, tr.SessionID)
+		state.Traces[tr.TraceID] = tr
+		seen = append(seen, tr.TraceID)
+		sessions = append(sessions, tr.SessionID)
 	}
 	for _, id := range state.SessionIDs {
 		sessions = append(sessions, id)
@@ -99,7 +103,8 @@ func (t *Tx) liveState(ctx context.Context, traceIDs []string, names []eval.Live
 				return nil
 			})
 	}
-	if slices.Sort(sessions); len(sessions) > 0 && err == nil {
+	slices.Sort(sessions)
+	if len(sessions) > 0 && err == nil {
 		err = t.prepared(ctx, `SELECT id, (SELECT coalesce(sum(spans), 0) FROM live_traces WHERE session_id = u.id AND org_id || '' = $1) FROM unnest($2::text[]) AS u (id)`,
 			[]any{t.Org, slices.Compact(sessions)}, []any{&id, &spans}, func() error {
 				state.SessionSpans[id] = spans

@@ -66,7 +66,8 @@ func (q Queries) ReviewedRuns(ctx context.Context, scope eval.Scope, limit int) 
 	if err := q.prepared(ctx, `SELECT r.key, r.org_id, r.id FROM (SELECT DISTINCT run_key FROM results WHERE review IS NOT NULL AND score IS NOT NULL ORDER BY run_key DESC) h,
 		LATERAL (SELECT * FROM runs WHERE key = h.run_key LIMIT 1) r WHERE $1 OR r.org_id = $2 LIMIT $3`, []any{scope.All, scope.Org, limit}, []any{&key, &org, &id}, func() error {
 		index[key] = &eval.Run{Key: key, OrgID: org, ID: id}
-		runs, keys = append(runs, index[key]), append(keys, key)
+		runs = append(runs, index[key])
+		keys = append(keys, key)
 		return nil
 	}); err != nil {
 		return nil, err

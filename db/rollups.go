@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"evalboard/app/eval"
 )
 
 // Bucket is the sums of one UTC day, for one agent or grader if the query splits by them.
@@ -60,4 +62,46 @@ func (q Queries) Days(ctx context.Context, s Selection, split Split) (buckets []
 	})
 	slices.SortFunc(buckets, func(a, b Bucket) int { return a.Day.Compare(b.Day) })
 	return buckets, err
+}
+
+// everyone is the agent and dataset key of an org's own rollup rows.
+const everyone = -1
+
+// Day is the width of a rollup bucket.
+const Day = 24 * time.Hour
+
+// Sums is one bucket of a rollup.
+type Sums struct {
+	// Passed, Failed and Errored count runs, or results in a grader's bucket.
+	Passed, Failed, Errored      int
+	ScoreSum                     float64
+	ResultsPassed, ResultsJudged int
+	CostSum, LatencySum          float64
+	CostCount, LatencyCount      int
+}
+
+// Tally is the bucket's counts and score.
+func (s Sums) Tally() eval.Tally {
+	return eval.Tally{Passed: s.Passed, Failed: s.Failed, Errored: s.Errored, Sum: s.ScoreSum}
+}
+
+// SumsOf is what one finished part adds to its day.
+func SumsOf(p *eval.Part, cost *float64) Sums {
+	t := p.Tally()
+	s := Sums{ResultsPassed: t.Passed, ResultsJudged: t.Judged()}
+	switch p.Verdict {
+	case eval.Passed:
+		s.Passed, s.ScoreSum = 1, *t.Score()
+	case eval.Failed:
+		s.Failed, s.ScoreSum = 1, eval.Or(t.Score(), 0)
+	default:
+		s.Errored, s.ResultsJudged = 1, max(1, s.ResultsJudged)
+	}
+	if cost != nil {
+		s.CostSum, s.CostCount = *cost, 1
+	}
+	if p.LatencyMS != nil {
+		s.LatencySum, s.LatencyCount = *p.LatencyMS, 1
+	}
+	return s
 }

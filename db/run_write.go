@@ -5,8 +5,6 @@ import (
 	"reflect"
 	"time"
 
-	"github.com/uptrace/bun"
-
 	"evalboard/app/eval"
 )
 
@@ -74,7 +72,8 @@ func (w *runRows) statements(onConflict string) []statement {
 
 // settleRun readies a run for storing, with its times at the precision that Postgres keeps.
 func settleRun(r *eval.Run) {
-	if r.StartedAt = r.StartedAt.UTC().Truncate(time.Microsecond); r.FinishedAt != nil {
+	r.StartedAt = r.StartedAt.UTC().Truncate(time.Microsecond)
+	if r.FinishedAt != nil {
 		r.FinishedAt = new(r.FinishedAt.UTC().Truncate(time.Microsecond))
 	}
 	r.Settle()
@@ -156,49 +155,6 @@ func (t *Tx) UpdateRun(ctx context.Context, key int64, change func(*eval.Run) er
 		oldItems.in(`DELETE FROM items`+these, key)}, w.statements(updateRun)...)...)
 }
 
-// DeleteRuns deletes those of the runs that may be deleted, and returns how many.
-func (t *Tx) DeleteRuns(ctx context.Context, keys []int64) (int, error) {
-	if len(keys) == 0 {
-		return 0, nil
-	}
-	keys, err := all[int64](ctx, t.Queries, `SELECT key FROM runs WHERE key IN (?) AND org_id = ? AND (keep_until IS NULL OR keep_until < ?)
-		ORDER BY key FOR UPDATE`, bun.List(keys), t.Org, t.Now)
-	if err != nil {
-		return 0, err
-	}
-	runs, err := t.runsByKey(ctx, keys)
-	if err != nil {
-		return 0, err
-	}
-	var terms bulk
-	for _, r := range runs {
-		t.ledger.post(r, -1)
-		addTerms(&terms, r)
-	}
-	statements := []statement{terms.in(deleteTerms), {`DELETE FROM runs WHERE key = ANY($1)`, []any{keys}}}
-	for _, table := range []string{"parts", "results", "items", "run_inputs", "review_queue", "baselines"} {
-		statements = append(statements, statement{`DELETE FROM ` + table + ` WHERE run_key = ANY($1)`, []any{keys}})
-	}
-	return len(runs), t.pipeline(ctx, statements...)
-}
-
-// ExpireRuns deletes up to limit finished runs that started before the cutoff, and the changes found in them.
-func (t *Tx) ExpireRuns(ctx context.Context, cutoff time.Time, limit int) (int, error) {
-	keys, err := all[int64](ctx, t.Queries, `SELECT r.key FROM parts p JOIN runs r ON r.key = p.run_key
-		WHERE p.org_id = ? AND p.counted IN (false, true) AND p.started_at < ? AND p.seq = 0 AND (r.keep_until IS NULL OR r.keep_until < ?)
-		AND r.status NOT IN ('queued', 'running') ORDER BY p.counted, p.started_at LIMIT ?`, t.Org, cutoff, t.Now, limit)
-	if err != nil {
-		return 0, err
-	}
-	n, err := t.DeleteRuns(ctx, keys)
-	if err != nil || n == 0 {
-		return 0, err
-	}
-	// Losing its oldest runs does not undo a later change, so the series need no new scan.
-	clear(t.ledger.stale)
-	return n, t.exec(ctx, `DELETE FROM changes WHERE org_id = ? AND detected_at < ?`, t.Org, cutoff)
-}
-
 // Digests returns the digests of those of the ids that the org already has.
 func (t *Tx) Digests(ctx context.Context, ids []string) (map[string][]byte, error) {
 	found := map[string][]byte{}
@@ -212,20 +168,4 @@ func (t *Tx) Digests(ctx context.Context, ids []string) (map[string][]byte, erro
 		found[id] = digest
 		return nil
 	})
-}
-
-// PutInput keeps what a queued run needs to start.
-func (t *Tx) PutInput(ctx context.Context, r *eval.Run, sealed []byte) error {
-	return t.pipeline(ctx, statement{`INSERT INTO run_inputs VALUES ($1, $2)`, []any{r.Key, sealed}})
-}
-
-// Input returns a queued run's input, or nil once it has been dropped.
-func (q Queries) Input(ctx context.Context, r *eval.Run) (sealed []byte, err error) {
-	err = q.preparedRow(ctx, `SELECT sealed FROM run_inputs WHERE run_key = $1`, []any{r.Key}, &sealed)
-	return sealed, err
-}
-
-// DropInput forgets a queued run's input.
-func (t *Tx) DropInput(ctx context.Context, r *eval.Run) error {
-	return t.exec(ctx, `DELETE FROM run_inputs WHERE run_key = ?`, r.Key)
 }

@@ -9,27 +9,6 @@ import (
 	"evalboard/app/eval"
 )
 
-// selectTeams also finds the teams that have only been mentioned, by an agent or a schedule.
-const selectTeams = `SELECT org_id, name, t.target, coalesce(t.graders, '[]') AS graders, t.credential
-	FROM (SELECT org_id, name FROM teams UNION SELECT org_id, team FROM agents UNION SELECT org_id, team FROM schedules) mentioned
-	LEFT JOIN teams t USING (org_id, name) WHERE name <> '' AND `
-
-// Teams lists the scope's teams.
-func (q Queries) Teams(ctx context.Context, scope eval.Scope) ([]eval.Team, error) {
-	return all[eval.Team](ctx, q, selectTeams+`? ORDER BY name, org_id`, inScope("org_id", scope))
-}
-
-// Team finds one team.
-func (q Queries) Team(ctx context.Context, org, name string) (eval.Team, error) {
-	return one[eval.Team](ctx, q, "team "+name, selectTeams+`org_id = ? AND name = ?`, org, name)
-}
-
-// PutTeam creates or replaces a team.
-func (t *Tx) PutTeam(ctx context.Context, team eval.Team) error {
-	return t.exec(ctx, `INSERT INTO teams VALUES (?, ?, ?, ?, ?) ON CONFLICT (org_id, name) DO UPDATE SET
-		target = excluded.target, graders = excluded.graders, credential = excluded.credential`, t.Org, team.Name, orNull(team.Target), text(team.Graders), team.Credential)
-}
-
 const selectSchedules = `SELECT s.*, r.started_at AS last_run_at, t.target IS NOT NULL AS has_target, CASE
 		WHEN r.status IN ('queued', 'running') THEN 'running' WHEN NOT s.enabled THEN 'paused'
 		WHEN t.target IS NULL THEN 'needs_target' WHEN s.problem <> '' THEN 'failing' ELSE 'active' END AS state

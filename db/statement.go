@@ -54,7 +54,8 @@ func insertSQL(table, columns string) string {
 	var names, arrays []string
 	for i, column := range strings.Split(columns, ",") {
 		name, kind, _ := strings.Cut(strings.TrimSpace(column), " ")
-		names, arrays = append(names, name), append(arrays, "$"+strconv.Itoa(i+1)+"::"+kind+"[]")
+		names = append(names, name)
+		arrays = append(arrays, "$"+strconv.Itoa(i+1)+"::"+kind+"[]")
 	}
 	return "INSERT INTO " + table + " (" + strings.Join(names, ", ") + ") SELECT * FROM unnest(" + strings.Join(arrays, ", ") + ")"
 }

@@ -116,3 +116,10 @@ func IsAway(err error) bool {
 		driver.ErrBadConn, sql.ErrConnDone, sql.ErrTxDone, pgconn.ErrConnClosed, pgx.ErrTxCommitRollback, context.DeadlineExceeded},
 		func(target error) bool { return errors.Is(err, target) })
 }
+
+// Sweep deletes expired sign-ins, links and holds, and deliveries older than 90 days, in every org.
+func (s *Store) Sweep(ctx context.Context) error {
+	return s.exec(ctx, `WITH a AS (DELETE FROM sign_ins WHERE expires_at < ?0), b AS (DELETE FROM invitations WHERE expires_at < ?0),
+		c AS (DELETE FROM sign_in_attempts WHERE until < ?0), d AS (DELETE FROM review_holds WHERE until < ?0::timestamptz - interval '1 day')
+		DELETE FROM deliveries WHERE created_at < ?0::timestamptz - interval '90 days'`, s.now())
+}

@@ -108,7 +108,8 @@ func (t *Tx) flush(ctx context.Context) error { return t.pipeline(ctx) }
 
 // pipeline sends what is queued and then these statements, prepared and in one round trip. It passes over empty ones.
 func (t *Tx) pipeline(ctx context.Context, statements ...statement) error {
-	statements, t.queued = append(t.queued, statements...), nil
+	statements = append(t.queued, statements...)
+	t.queued = nil
 	var batch pgx.Batch
 	for _, s := range statements {
 		if s.sql == "" {

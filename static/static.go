@@ -66,7 +66,8 @@ func Serve(w http.ResponseWriter, r *http.Request, name string) bool {
 	header.Set("Content-Type", cmp.Or(mime.TypeByExtension(path.Ext(name)), "text/plain"))
 	header.Set("Vary", "Accept-Encoding")
 	header.Set("ETag", `W/"`+a.hash()+`"`)
-	if header.Set("Cache-Control", "no-cache"); r.URL.Query().Get("v") == a.hash() {
+	header.Set("Cache-Control", "no-cache")
+	if r.URL.Query().Get("v") == a.hash() {
 		header.Set("Cache-Control", "public, max-age=31536000, immutable")
 	}
 	if strings.Contains(r.Header.Get("Accept-Encoding"), "gzip") {

@@ -190,7 +190,8 @@ func sessionChart(label, unit string, sessions []insight.Session) Chart {
 	var names []string
 	var first, second []opts.BarData
 	for _, s := range sessions {
-		names, second = append(names, s.Label), append(second, opts.BarData{Value: s.Output})
+		names = append(names, s.Label)
+		second = append(second, opts.BarData{Value: s.Output})
 		bar := opts.BarData{Value: s.LatencyMS}
 		if unit == "" {
 			bar.Value = s.Prompt
@@ -201,7 +202,8 @@ func sessionChart(label, unit string, sessions []insight.Session) Chart {
 		first = append(first, bar)
 	}
 	stacked := charts.WithBarChartOpts(opts.BarChart{Stack: "all", BarCategoryGap: "50%"})
-	if c.SetXAxis(names); unit == "" {
+	c.SetXAxis(names)
+	if unit == "" {
 		c.AddSeries("Prompt", first, stacked).AddSeries("Output", second, stacked)
 	} else {
 		c.AddSeries("Latency", first, stacked)

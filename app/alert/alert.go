@@ -6,16 +6,8 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/base64"
-	"math"
-	"net/http"
-	"regexp"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
-
-	"github.com/riverqueue/river"
-	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"evalboard/app/eval"
 	"evalboard/app/outbound"
@@ -119,97 +111,4 @@ func (s *Service) Test(ctx context.Context, actor eval.Actor, id string) (eval.D
 		return d, err
 	}
 	return s.attempt(ctx, d, 1)
-}
-
-// DeliverJob sends one delivery.
-type DeliverJob struct{ Org, DeliveryID string }
-
-// Kind names the job for River.
-func (DeliverJob) Kind() string { return "deliver_alert" }
-
-// maxAttempts, with the waits in Deliver, keeps trying for about a day.
-const maxAttempts = 11
-
-// Deliver makes one attempt, and snoozes the job for three times as long after each failure.
-func (s *Service) Deliver(ctx context.Context, job *river.Job[DeliverJob]) error {
-	d, err := s.Store.Delivery(ctx, job.Args.Org, job.Args.DeliveryID)
-	if err == nil && d.State == "pending" {
-		d, err = s.attempt(ctx, d, maxAttempts)
-	}
-	if err == nil && d.State == "pending" {
-		return river.JobSnooze(time.Duration(math.Pow(3, float64(d.Attempts))) * time.Second)
-	} else if eval.CodeOf(err) == eval.NotFound {
-		return nil // its channel was deleted
-	}
-	return err
-}
-
-func (s *Service) attempt(ctx context.Context, d eval.Delivery, attempts int) (eval.Delivery, error) {
-	c, err := s.Store.Channel(ctx, d.OrgID, d.ChannelID)
-	if err != nil {
-		return d, err
-	}
-	d.Attempts, d.ChannelName = d.Attempts+1, c.Name
-	switch err := s.send(ctx, c, d); {
-	case err == nil:
-		d.State, d.LastError = "delivered", ""
-	case d.Attempts >= attempts:
-		d.State, d.LastError = "failed", err.Error()
-	default:
-		d.LastError = err.Error()
-	}
-	return d, s.Store.NoteAttempt(ctx, d)
-}
-
-// payload is the body of a signed webhook.
-type payload struct {
-	Type      eval.EventKind `json:"type"`
-	Timestamp time.Time      `json:"timestamp"`
-	Data      struct {
-		eval.Event
-		OrgID string `json:"orgId"`
-		URL   string `json:"url"`
-	} `json:"data"`
-}
-
-// slackEscaper makes mentions and links, which all start with "<", plain text.
-var slackEscaper = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "@", "@\u200b", "://", ":\u200b//")
-
-var domainDot = regexp.MustCompile(`\.(\pL)`)
-
-type slackMessage struct {
-	Text        string `json:"text"`
-	UnfurlLinks bool   `json:"unfurl_links"`
-}
-
-func (s *Service) send(ctx context.Context, c eval.Channel, d eval.Delivery) error {
-	var to address
-	opened, err := s.Key.Open(c.Sealed, c.OrgID, c.Origin)
-	if err = cmp.Or(err, eval.Unmarshal(opened, &to)); err != nil {
-		return err
-	}
-	link, header := s.BaseURL+d.Event.Path, http.Header{}
-	// Slack also links a bare domain name; a zero-width space after the dot stops it.
-	body := eval.Marshal(slackMessage{Text: domainDot.ReplaceAllString(slackEscaper.Replace(d.Event.Text), ".\u200b$1") + " <" + link + "|Open in evalboard>"})
-	if c.Kind == "webhook" {
-		p := payload{Type: d.Event.Kind, Timestamp: d.CreatedAt}
-		p.Data.Event, p.Data.OrgID, p.Data.URL = d.Event, d.OrgID, link
-		body = eval.Marshal(p)
-		signer, err := standardwebhooks.NewWebhook(to.Secret)
-		if err != nil {
-			return err
-		}
-		sent := time.Now()
-		signature, err := signer.Sign(d.ID, sent, body)
-		if err != nil {
-			return err
-		}
-		header.Set("Webhook-Id", d.ID)
-		header.Set("Webhook-Timestamp", strconv.FormatInt(sent.Unix(), 10))
-		header.Set("Webhook-Signature", signature)
-	}
-	ctx, cancel := context.WithTimeout(ctx, 15*time.Second)
-	defer cancel()
-	_, err = s.Client.Call(ctx, http.MethodPost, to.URL, header, body)
-	return err
 }

@@ -69,7 +69,8 @@ type AuditPage struct {
 // Audit reads one.
 func (s *Services) Audit(c *route.Call, f *db.AuditFilter) (page AuditPage, err error) {
 	const size = 100
-	if page.Entries, err = s.Store.AuditLog(c.Ctx, c.Actor.Scope, *f, size+1); len(page.Entries) > size {
+	page.Entries, err = s.Store.AuditLog(c.Ctx, c.Actor.Scope, *f, size+1)
+	if len(page.Entries) > size {
 		page.Entries, page.NextCursor = page.Entries[:size], new(strconv.FormatInt(page.Entries[size-1].ID, 10))
 	}
 	return page, err

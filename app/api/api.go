@@ -62,6 +62,11 @@ func Register(router *route.Router, services *Services) {
 	a.agentRoutes()
 	a.dataRoutes()
 	a.accessRoutes()
+	a.teamRoutes()
+	a.alertRoutes()
+	a.scheduleRoutes()
+	a.reviewRoutes()
+	a.transferRoutes()
 	a.docRoutes()
 }
 
@@ -93,7 +98,7 @@ func handle[In, Out any](g group, o op, fn func(*route.Call, *In) (Out, error)) 
 	in := reflect.TypeFor[In]()
 	body, hasBody := in.FieldByName("Body")
 	form, _ := in.FieldByName("Form")
-	g.operations = append(g.operations, operation{o, g.tag, g.style, in, reflect.TypeFor[Out]()})
+	g.operations = append(g.operations, operation{op: o, tag: g.tag, style: g.style, in: in, out: reflect.TypeFor[Out]()})
 	paths := []string{path}
 	if bare := strings.TrimSuffix(path, "/"); g.style.slashOptional && bare == path {
 		paths = append(paths, path+"/")

@@ -62,7 +62,7 @@ type judgeMetadata struct {
 }
 
 func gradeResultOf(res eval.Result) gradeResult {
-	out := gradeResult{res.Grader, res.CaseID, res.Trial, res.Status, res.Score, res.Pass(), res.Reasoning, ErrorOf(&res), res.Detail.Metadata}
+	out := gradeResult{GraderID: res.Grader, CaseID: res.CaseID, Trial: res.Trial, Status: res.Status, Score: res.Score, Pass: res.Pass(), Reasoning: res.Reasoning, Error: ErrorOf(&res), Metadata: res.Detail.Metadata}
 	if res.Review != nil {
 		out.Metadata = eval.Marshal(reviewMetadata{res.AwaitsPerson(), res.Review})
 	} else if d := res.Detail; d.JudgeModel != "" {
@@ -88,7 +88,10 @@ func rowOf(row db.Row, agents map[int64]*eval.Agent) Row {
 }
 
 func (row *Row) setTally(t eval.Tally) {
-	row.Score, row.PassCount, row.TotalGraders, row.Counts = t.Score(), t.Passed, t.Total(), countsOf(t)
+	row.Score = t.Score()
+	row.PassCount = t.Passed
+	row.TotalGraders = t.Total()
+	row.Counts = countsOf(t)
 }
 
 // RowList is a page of the dashboard.
@@ -146,7 +149,8 @@ func (s *Services) RunDetailOf(ctx context.Context, r *eval.Run) (RunDetail, err
 	out.setTally(r.Tally())
 	out.Verdict, out.GradeResults = r.Verdict(), mapped(r.Results, gradeResultOf)
 	for _, item := range r.Items {
-		if out.Traces = append(out.Traces, traceRow{item.TraceID, item.CaseID, item.Reference, item.Transcript(), item.Performance}); item.Trace != nil {
+		out.Traces = append(out.Traces, traceRow{TraceID: item.TraceID, CaseID: item.CaseID, Reference: item.Reference, Transcript: item.Transcript(), Performance: item.Performance})
+		if item.Trace != nil {
 			out.Trace = item.Trace
 		}
 	}

@@ -3,7 +3,6 @@ package api
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 	"time"
 
@@ -82,10 +81,11 @@ func validateEvalSet(c *route.Call, _ *withForm[evalSetForm]) (Envelope[validati
 	set, _, fileErr, err := c.ReadEvalSet()
 	if err != nil {
 		return wrap(validation{}, err)
-	} else if fileErr != nil {
+	}
+	if fileErr != nil {
 		return wrap(validation{Errors: []string{fileErr.Error()}}, nil)
 	}
-	return wrap(validation{true, &set.ID, new(len(set.Cases)), nil}, nil)
+	return wrap(validation{Valid: true, ID: &set.ID, NumCases: new(len(set.Cases)), Errors: nil}, nil)
 }
 
 // badRequest makes an error a 400, as agentevals answers a bad part of a form.
@@ -100,7 +100,8 @@ func (a *API) convert(c *route.Call, _ *withForm[traceForm]) (Envelope[converted
 	u, err := c.ReadUpload(a.Runs.Now())
 	if err != nil {
 		return wrap(converted{}, err)
-	} else if len(u.Conversations) == 0 {
+	}
+	if len(u.Conversations) == 0 {
 		return wrap(converted{}, eval.Errorf(eval.Malformed, "%s", strings.Join(u.Errors, " ")))
 	}
 	return wrap(converted{mapped(u.Conversations, convertedOf), u.Errors}, badRequest("Invalid trace_format", runs.CheckTraceFormat(u.Fields.Get("trace_format"))))
@@ -124,7 +125,8 @@ func (a *API) readBody(_ *route.Call, in *withBody[evaluateBody]) (e *runs.Evalu
 	e = &runs.Evaluation{Source: eval.FromUpload, StartedAt: a.Runs.StartTime()}
 	if eval.IsNull(in.Body.Traces) {
 		return nil, eval.FieldErrorf("traces", "is required")
-	} else if !runs.IsEmpty(in.Body.CredentialRefs) {
+	}
+	if !runs.IsEmpty(in.Body.CredentialRefs) {
 		return nil, runs.ErrCredentialRefs
 	}
 	if e.Config, err = runs.ParseConfig(in.Body.Config, a.Runs.Graders); err != nil {
@@ -157,55 +159,5 @@ func answering[In any](a *API, read reader[In]) func(*route.Call, *In) (Envelope
 			return wrap(Evaluated{}, err)
 		}
 		return wrap(EvaluatedOf(r, e), nil)
-	}
-}
-
-// streamEvent is one data line of an evaluation's stream. Each has one of these groups of fields.
-type streamEvent struct {
-	TraceID     string         `json:"traceId,omitempty"`
-	Performance eval.JSON      `json:"performanceMetrics,omitzero"`
-	Metadata    *traceMetadata `json:"traceMetadata,omitzero"`
-	Message     string         `json:"message,omitempty"`
-	Progress    *traceProgress `json:"traceProgress,omitzero"`
-	Done        bool           `json:"done,omitzero"`
-	Result      *Evaluated     `json:"result,omitzero"`
-	Error       string         `json:"error,omitempty"`
-}
-
-type traceProgress struct {
-	TraceID string      `json:"traceId"`
-	Partial traceResult `json:"partialResult"`
-}
-
-func streaming[In any](a *API, read reader[In]) func(*route.Call, *In) (streamEvent, error) {
-	return func(c *route.Call, in *In) (streamEvent, error) {
-		send := func(name string, event streamEvent) {
-			c.Response().Header().Set("Content-Type", "text/event-stream")
-			fmt.Fprintf(c.Response(), "%sdata: %s\n\n", name, eval.Marshal(event))
-			c.Response().Flush()
-		}
-		e, err := read(c, in)
-		if err != nil && eval.CodeOf(err) != eval.Malformed {
-			return streamEvent{}, err
-		}
-		var r *eval.Run
-		if err == nil {
-			for _, conv := range e.Conversations {
-				send("event: performance_metrics\n", streamEvent{TraceID: conv.TraceID, Performance: camel(&conv.Performance), Metadata: new(metadataOf(conv))})
-			}
-			send("", streamEvent{Message: fmt.Sprintf("Evaluating %d traces", len(e.Conversations))})
-			soFar := map[int][]*eval.Result{}
-			r, err = a.Runs.Evaluate(c.Ctx, c.Actor, e, func(r *eval.Run, res *eval.Result) {
-				soFar[res.Item] = append(soFar[res.Item], res)
-				partial := traceResultOf(&r.Items[res.Item], e.Conversations[res.Item], soFar[res.Item])
-				send("", streamEvent{Progress: &traceProgress{partial.TraceID, partial}})
-			})
-		}
-		if err != nil {
-			send("", streamEvent{Error: route.Classify(c.Ctx, c.Path(), err).Message})
-		} else {
-			send("", streamEvent{Done: true, Result: new(EvaluatedOf(r, e))})
-		}
-		return streamEvent{}, nil
 	}
 }

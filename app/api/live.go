@@ -37,7 +37,7 @@ func SessionOf(s *live.Session) Session {
 		out.Invocations = make([]sessionTurn, len(c.Turns))
 		for i, turn := range c.Turns {
 			calls, responses := toolUsesOf(turn)
-			out.Invocations[i] = sessionTurn{turn.ID, turn.User, turn.Reply, calls, responses, c.Models[i]}
+			out.Invocations[i] = sessionTurn{ID: turn.ID, User: turn.User, Reply: turn.Reply, Calls: calls, Responses: responses, Model: c.Models[i]}
 		}
 	}
 	return out
@@ -117,7 +117,10 @@ func (a *API) listSessions(c *route.Call, in *sessionList) (out Envelope[[]Sessi
 		return out, err
 	}
 	sessions, err := a.Live.Sessions(c.Ctx, c.Actor.Org, limit)
-	if err = cmp.Or(err, a.Live.Load(c.Ctx, c.Actor.Org, sessions...)); err != nil {
+	if err != nil {
+		return out, err
+	}
+	if err := a.Live.Load(c.Ctx, c.Actor.Org, sessions...); err != nil {
 		return out, err
 	}
 	return wrap(mapped(sessions, SessionOf), nil)
@@ -135,7 +138,7 @@ func (a *API) evaluateSessions(c *route.Call, in *withBody[sessionEvaluation]) (
 	out.Data = evaluatedSessions{GoldenID: in.Body.GoldenID, SetID: r.EvalSet.ID, Errors: r.Info.Errors, RunID: eval.OrNil(r.ID)}
 	for i, results := range ResultsByItem(r)[:len(r.Info.Files)] {
 		item := r.Items[i]
-		out.Data.Results = append(out.Data.Results, sessionResult{r.Info.Files[i], item.TraceID, item.Performance.Counts.Invocations, mapped(results, metricOf), nil})
+		out.Data.Results = append(out.Data.Results, sessionResult{SessionID: r.Info.Files[i], TraceID: item.TraceID, NumInvocations: item.Performance.Counts.Invocations, MetricResults: mapped(results, metricOf), Error: nil})
 	}
 	return out, nil
 }

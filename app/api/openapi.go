@@ -61,7 +61,8 @@ func (a *API) openAPI() ([]byte, error) {
 	for _, schema := range schemas.Map() {
 		// Other catches unknown keys, and is not one itself.
 		delete(schema.Properties, "Other")
-		schema.Required, schema.AdditionalProperties = slices.DeleteFunc(schema.Required, func(name string) bool { return name == "Other" }), nil
+		schema.Required = slices.DeleteFunc(schema.Required, func(name string) bool { return name == "Other" })
+		schema.AdditionalProperties = nil
 	}
 	return doc.MarshalJSON()
 }

@@ -5,7 +5,6 @@ import (
 
 	"evalboard/app/eval"
 	"evalboard/app/insight"
-	"evalboard/app/review"
 	"evalboard/app/route"
 	"evalboard/app/runs"
 )
@@ -22,11 +21,6 @@ type createdIDs struct {
 type runChange struct {
 	Track    *bool `json:"track,omitzero" doc:"false excludes the run from trends"`
 	Baseline *bool `json:"baseline,omitzero" doc:"true pins the run as its series' baseline"`
-}
-
-type reviewRequest struct {
-	Reviewers int    `json:"reviewers,omitzero"`
-	Rubric    string `json:"rubric,omitempty"`
 }
 
 type replayed struct {
@@ -76,27 +70,6 @@ func (a *API) runRoutes() {
 	handle(g, op{route: "GET /api/gate", need: eval.MayRead, summary: "Judge whether a run may ship"}, func(c *route.Call, in *insight.GateQuery) (insight.Gate, error) {
 		return a.Insight.Gate(c.Ctx, c.Actor.Scope, *in)
 	})
-
-	g.tag = "Review"
-	handle(g, op{route: "PATCH /api/evals/runs/:id/grade", need: eval.MayReview, summary: "Give or correct a human grade"},
-		detailing(a, func(c *route.Call, in *withIDAndBody[review.Submission]) (*eval.Run, error) {
-			return a.Reviews.Submit(c.Ctx, c.Actor, in.ID, in.Body, false)
-		}))
-	handle(g, op{route: "POST /api/evals/runs/:id/review", need: eval.MayAdminister, summary: "Send a run to human review", status: http.StatusCreated},
-		detailing(a, func(c *route.Call, in *withIDAndBody[reviewRequest]) (*eval.Run, error) {
-			return a.Runs.RequestReview(c.Ctx, c.Actor, in.ID, in.Body.Reviewers, in.Body.Rubric)
-		}))
-	handle(g, op{route: "GET /api/reviews/agreement", need: eval.MayRead, summary: "Get how far judges and people agree"}, func(c *route.Call, _ *none) (review.Agreement, error) {
-		return a.Reviews.Agreement(c.Ctx, c.Actor.Scope)
-	})
-	handle(g, op{route: "GET /api/evals/runs/:id/compliance", need: eval.MayRead, summary: "Download a run's compliance record"}, func(c *route.Call, in *ByID) (review.Record, error) {
-		r, err := a.Store.WholeRun(c.Ctx, c.Actor.Scope, in.ID)
-		if err != nil {
-			return review.Record{}, err
-		}
-		c.Attach("compliance-"+r.ID+".json", "application/json")
-		return review.RecordOf(r), nil
-	})
 }
 
 // detailing answers with the whole of the run that find returns.
@@ -137,5 +110,5 @@ func (a *API) replay(c *route.Call, in *withIDAndBody[runs.ReplayRequest]) (repl
 	if err != nil {
 		return replayed{}, err
 	}
-	return replayed{r.ID, mapped(r.Info.Graders, eval.GraderSpec.Label), mapped(r.Results, gradeResultOf), r.ReplayOf}, nil
+	return replayed{NewRunID: r.ID, GradersRun: mapped(r.Info.Graders, eval.GraderSpec.Label), GradeResults: mapped(r.Results, gradeResultOf), ReplayOf: r.ReplayOf}, nil
 }

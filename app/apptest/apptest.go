@@ -82,9 +82,17 @@ func Start(t testing.TB, change ...func(*config.Config)) *App {
 	c, err := config.Load(func(string) string { return "" })
 	Check(t, err)
 	clock := new(Clock)
-	c.Port, c.OTLPHTTPPort, c.OTLPGRPCPort, c.DataDir = 0, config.AnyPort, config.AnyPort, t.TempDir()
-	c.DatabaseURL, c.Schema, c.SecretKey, c.OperatorToken = DatabaseURL, NewSchema(), "test-secret-key", Token
-	c.Now, c.Tick, c.Guard.Allow = clock.Now, 200*time.Millisecond, []string{"127.0.0.1"}
+	c.Port = 0
+	c.OTLPHTTPPort = config.AnyPort
+	c.OTLPGRPCPort = config.AnyPort
+	c.DataDir = t.TempDir()
+	c.DatabaseURL = DatabaseURL
+	c.Schema = NewSchema()
+	c.SecretKey = "test-secret-key"
+	c.OperatorToken = Token
+	c.Now = clock.Now
+	c.Tick = 200 * time.Millisecond
+	c.Guard.Allow = []string{"127.0.0.1"}
 	for _, f := range change {
 		f(&c)
 	}
@@ -97,7 +105,7 @@ func (a *App) Replica(t testing.TB) *App {
 	s, err := server.Start(t.Context(), a.Config, io.Discard)
 	Check(t, err)
 	t.Cleanup(s.Stop)
-	return &App{Client{T: t, URL: s.URL, Token: Token}, s, a.Config, a.Clock}
+	return &App{Client: Client{T: t, URL: s.URL, Token: Token}, Server: s, Config: a.Config, Clock: a.Clock}
 }
 
 // SQL returns the first column of a query's first row, as text.

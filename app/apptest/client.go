@@ -59,7 +59,8 @@ func (c Client) Try(request, contentType string, body io.Reader) (Response, erro
 	if err != nil {
 		return Response{}, err
 	}
-	if req.Header.Set("Content-Type", contentType); c.Token != "" {
+	req.Header.Set("Content-Type", contentType)
+	if c.Token != "" {
 		req.Header.Set("Authorization", "Bearer "+c.Token)
 	}
 	maps.Copy(req.Header, c.Header)
@@ -70,7 +71,7 @@ func (c Client) Try(request, contentType string, body io.Reader) (Response, erro
 	}
 	defer resp.Body.Close()
 	data, err := io.ReadAll(resp.Body)
-	return Response{c.T, request, resp.StatusCode, resp.Header, string(data)}, err
+	return Response{t: c.T, request: request, Status: resp.StatusCode, Header: resp.Header, Body: string(data)}, err
 }
 
 // Send is Try for a server that must answer.

@@ -129,7 +129,10 @@ func (s *Service) verify(ctx context.Context, email, password, address string) (
 	if bcrypt.CompareHashAndPassword([]byte(user.PasswordHash), []byte(password)) != nil {
 		return user, eval.Errorf(eval.Invalid, "the email address or password is wrong")
 	}
-	return user, cmp.Or(s.Store.ForgiveAttempts(ctx, "account "+email, attemptsPerAccount), s.Store.ForgiveAttempts(ctx, "address "+address, 1))
+	if err := s.Store.ForgiveAttempts(ctx, "account "+email, attemptsPerAccount); err != nil {
+		return user, err
+	}
+	return user, s.Store.ForgiveAttempts(ctx, "address "+address, 1)
 }
 
 // SignIn checks a password and returns a session secret. Without a store, the password is a fixed token.
@@ -164,7 +167,8 @@ func (s *Service) SignOut(ctx context.Context, secret string) error {
 func (s *Service) ChangePassword(ctx context.Context, actor eval.Actor, current, password, address string) (string, error) {
 	if !actor.IsUser {
 		return "", eval.Errorf(eval.Invalid, "only a signed-in person has a password")
-	} else if err := checkPassword(password); err != nil {
+	}
+	if err := checkPassword(password); err != nil {
 		return "", err
 	}
 	user, err := s.verify(ctx, actor.Name, current, address)

@@ -41,7 +41,9 @@ func LinkPath(secret string) string { return "/join/" + secret }
 
 func (s *Service) addLink(ctx context.Context, actor eval.Actor, action string, link db.Invitation) (string, error) {
 	secret := NewSecret()
-	link.Hash, link.InvitedBy, link.ExpiresAt = Hash(secret), actor.ID, s.Now().Add(linkLife)
+	link.Hash = Hash(secret)
+	link.InvitedBy = actor.ID
+	link.ExpiresAt = s.Now().Add(linkLife)
 	return LinkPath(secret), s.Store.Write(ctx, link.OrgID, func(tx *db.Tx) error {
 		tx.Audit(actor.Name, action, link.Email, string(link.Role))
 		return tx.AddInvitation(ctx, link)
@@ -111,7 +113,10 @@ func (s *Service) Join(ctx context.Context, secret, email, password string) (str
 			return eval.Errorf(eval.Conflict, "%s already has an account", email)
 		}
 		tx.Audit(email, "user.join", email, string(user.Role))
-		return cmp.Or(tx.UseInvitation(ctx, link), tx.PutUser(ctx, user))
+		if err := tx.UseInvitation(ctx, link); err != nil {
+			return err
+		}
+		return tx.PutUser(ctx, user)
 	}); err != nil {
 		return "", err
 	}
@@ -145,6 +150,9 @@ func (s *Service) changeUser(ctx context.Context, actor eval.Actor, idOrEmail, a
 			return eval.Errorf(eval.Conflict, "%s is the last operator; add another first", user.Email)
 		}
 		tx.Audit(actor.Name, action, user.Email, detail)
-		return cmp.Or(err, change(tx, user))
+		if err != nil {
+			return err
+		}
+		return change(tx, user)
 	})
 }

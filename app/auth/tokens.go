@@ -54,14 +54,16 @@ func (s *Service) ChangeOrg(ctx context.Context, actor eval.Actor, change OrgCha
 	if err != nil {
 		return org, err
 	}
-	org.Name, org.RetentionDays = eval.Or(change.Name, org.Name), eval.Or(change.RetentionDays, org.RetentionDays)
+	org.Name = eval.Or(change.Name, org.Name)
+	org.RetentionDays = eval.Or(change.RetentionDays, org.RetentionDays)
 	return org, s.putOrg(ctx, actor, "org.update", org)
 }
 
 func (s *Service) putOrg(ctx context.Context, actor eval.Actor, action string, org eval.Org) error {
 	if err := eval.RequireName("name", org.Name); err != nil {
 		return err
-	} else if org.RetentionDays < 0 || org.RetentionDays > 36500 {
+	}
+	if org.RetentionDays < 0 || org.RetentionDays > 36500 {
 		return eval.FieldErrorf("retentionDays", "must be between 0 (keep for ever) and 36500")
 	}
 	return s.Store.Write(ctx, org.ID, func(tx *db.Tx) error {

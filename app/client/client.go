@@ -38,7 +38,8 @@ func (c Client) Do(ctx context.Context, method, path, contentType string, body i
 	if err != nil {
 		return nil, err
 	}
-	if req.Header.Set("Content-Type", contentType); c.Token != "" {
+	req.Header.Set("Content-Type", contentType)
+	if c.Token != "" {
 		req.Header.Set("Authorization", "Bearer "+c.Token)
 	}
 	resp, err := cmp.Or(c.HTTP, http.DefaultClient).Do(req)

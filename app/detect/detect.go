@@ -7,10 +7,8 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 	"time"
 
-	"evalboard/app/alert"
 	"evalboard/app/eval"
 	"evalboard/app/stats"
 	"evalboard/db"
@@ -87,7 +85,8 @@ func (d Detector) scan(ctx context.Context, stale db.StaleSeries) (more bool, er
 			return err
 		}
 		agents, err := tx.AgentsByKey(ctx, []int64{s.series.AgentKey})
-		if s.agent = agents[s.series.AgentKey]; err != nil || s.agent == nil {
+		s.agent = agents[s.series.AgentKey]
+		if err != nil || s.agent == nil {
 			return err
 		}
 		first, err := s.load(ctx, *since)
@@ -100,11 +99,18 @@ func (d Detector) scan(ctx context.Context, stale db.StaleSeries) (more bool, er
 			resume = s.places[from]
 		}
 		var end *db.Position
-		if more = len(s.places)-first >= chunk && s.places[len(s.places)-1].StartedAt.After(*since); more {
+		more = len(s.places)-first >= chunk && s.places[len(s.places)-1].StartedAt.After(*since)
+		if more {
 			end = &s.places[len(s.places)-1]
 			err = tx.MarkStale(ctx, s.series, end.StartedAt)
 		}
-		return cmp.Or(err, s.update(ctx, from, resume, end), s.checkFixedRule(ctx))
+		if err != nil {
+			return err
+		}
+		if err := s.update(ctx, from, resume, end); err != nil {
+			return err
+		}
+		return s.checkFixedRule(ctx)
 	})
 	return more, err
 }
@@ -123,7 +129,8 @@ func (s *scanner) load(ctx context.Context, since time.Time) (first int, err err
 	// A chunk must get past its first instant, or the next would start at the same place.
 	for {
 		places, scores, err := s.tx.Scores(ctx, series, db.Page{After: edge, Limit: chunk, Ascending: true})
-		s.places, s.scores = append(s.places, places...), append(s.scores, scores...)
+		s.places = append(s.places, places...)
+		s.scores = append(s.scores, scores...)
 		if err != nil || len(places) < chunk || places[chunk-1].StartedAt.After(since) {
 			return first, err
 		}
@@ -168,12 +175,16 @@ func (s *scanner) update(ctx context.Context, from int, resume db.Position, end 
 		if err != nil {
 			return err
 		}
-		changes, quiet[c.DetectedKey] = append(changes, c), !s.isNews(trigger)
+		changes = append(changes, c)
+		quiet[c.DetectedKey] = !s.isNews(trigger)
 	}
 	for i := range doubted {
 		err = cmp.Or(err, s.tx.DeleteChange(ctx, &doubted[i]))
 	}
-	return cmp.Or(err, s.save(ctx, changes, before, quiet))
+	if err != nil {
+		return err
+	}
+	return s.save(ctx, changes, before, quiet)
 }
 
 func directionOf(shift stats.Shift) eval.Direction {
@@ -189,18 +200,14 @@ func (s *scanner) isSame(c *eval.Change, shift stats.Shift) bool {
 		!c.DetectedAt.Before(s.places[shift.First].StartedAt)
 }
 
-// isNews tells a run that has just happened from imported, sample or backdated history.
-func (s *scanner) isNews(r *eval.Run) bool {
-	return r != nil && !r.Info.Quiet && !r.Sample && s.tx.Now.Sub(r.StartedAt) < newsAge
-}
-
 // save stores the changes that differ from before, and alerts on new drops and recoveries.
 func (s *scanner) save(ctx context.Context, changes []eval.Change, before map[int64]eval.Change, quiet map[int64]bool) error {
 	for i := range changes {
 		c := &changes[i]
 		old, known := before[c.ID]
 		recovery := recoveryOf(c, changes[i+1:])
-		if c.RecoveredAt = nil; recovery != nil {
+		c.RecoveredAt = nil
+		if recovery != nil {
 			c.RecoveredAt = &recovery.DetectedAt
 		}
 		if !known || !slices.Equal(eval.Marshal(&old), eval.Marshal(c)) {
@@ -230,34 +237,4 @@ func recoveryOf(c *eval.Change, later []eval.Change) *eval.Change {
 		}
 	}
 	return nil
-}
-
-func casesSentence(c *eval.Change) string {
-	var names []string
-	for _, shift := range c.Cases[:min(3, len(c.Cases))] {
-		names = append(names, shift.CaseID)
-	}
-	levels := fmt.Sprintf(" Its score went from %.2f to %.2f.", c.Before, c.After)
-	if len(names) == 0 {
-		return levels
-	}
-	return levels + " Most affected: " + strings.Join(names, ", ") + "."
-}
-
-func (s *scanner) raise(ctx context.Context, kind eval.EventKind, key, text string, c *eval.Change) error {
-	return alert.Raise(ctx, s.tx, key, eval.Event{Kind: kind, Text: text, Team: s.agent.Team, AgentID: s.agent.ID, Change: c,
-		Path: eval.Path("/agents", s.agent.ID, s.agent.OrgID)})
-}
-
-// checkFixedRule alerts once each time the fixed rule starts to.
-func (s *scanner) checkFixedRule(ctx context.Context) error {
-	started, err := s.tx.SetRuleAlert(ctx, s.agent, s.agent.Alerted())
-	if err != nil || !started || len(s.places) == 0 {
-		return err
-	}
-	rows, err := s.tx.RowsAt(ctx, s.places[len(s.places)-1:])
-	if err != nil || len(rows) == 0 || !s.isNews(rows[0].Run) {
-		return err
-	}
-	return s.raise(ctx, eval.EventFixedRule, fmt.Sprint(s.agent.Key, " ", rows[0].Run.Key), s.agent.RuleSentence(), nil)
 }

@@ -23,10 +23,16 @@ const (
 // value. It also returns the run that made the change certain, unless old is kept as it is.
 func (s *scanner) describe(ctx context.Context, shift stats.Shift, old eval.Change) (eval.Change, *eval.Run, error) {
 	c := old
-	c.OrgID, c.AgentID, c.AgentName, c.Direction = s.agent.OrgID, s.agent.ID, s.agent.Name, directionOf(shift)
+	c.OrgID = s.agent.OrgID
+	c.AgentID = s.agent.ID
+	c.AgentName = s.agent.Name
+	c.Direction = directionOf(shift)
 	c.Before, c.After = eval.Round(shift.Before, 6), eval.Round(shift.After, 6)
-	c.StartedAt, c.DetectedAt, c.DetectedKey = s.places[shift.First].StartedAt, s.places[shift.Detected].StartedAt, s.places[shift.Detected].RunKey
-	c.SegmentAt, c.SegmentKey = s.places[shift.Segment].StartedAt, s.places[shift.Segment].RunKey
+	c.StartedAt = s.places[shift.First].StartedAt
+	c.DetectedAt = s.places[shift.Detected].StartedAt
+	c.DetectedKey = s.places[shift.Detected].RunKey
+	c.SegmentAt = s.places[shift.Segment].StartedAt
+	c.SegmentKey = s.places[shift.Segment].RunKey
 	if c.Before == old.Before && c.After == old.After && c.DetectedKey == old.DetectedKey && c.StartedAt.Equal(old.StartedAt) && shift.To > shift.First+around {
 		return c, nil, nil
 	}
@@ -35,12 +41,19 @@ func (s *scanner) describe(ctx context.Context, shift stats.Shift, old eval.Chan
 	rows, err := s.tx.RowsAt(ctx, places)
 	if err != nil {
 		return c, nil, err
-	} else if len(rows) < len(places) {
+	}
+	if len(rows) < len(places) {
 		return c, nil, eval.Errorf(eval.Unavailable, "a run was deleted while its series was being scanned; try again")
 	}
-	before, after, trigger := rows[:shift.First-from], rows[shift.First-from:to-from], rows[to-from].Run
-	c.RunID, c.LastBeforeRunID, c.DetectedAtRunID = after[0].Run.ID, before[len(before)-1].Run.ID, trigger.ID
-	c.DatasetID, c.DatasetName, c.LabelsChanged = trigger.Dataset.ID, trigger.Dataset.Name, labelsChanged(before, after)
+	before := rows[:shift.First-from]
+	after := rows[shift.First-from : to-from]
+	trigger := rows[to-from].Run
+	c.RunID = after[0].Run.ID
+	c.LastBeforeRunID = before[len(before)-1].Run.ID
+	c.DetectedAtRunID = trigger.ID
+	c.DatasetID = trigger.Dataset.ID
+	c.DatasetName = trigger.Dataset.Name
+	c.LabelsChanged = labelsChanged(before, after)
 
 	before = slices.Clone(before)
 	slices.Reverse(before)
@@ -67,7 +80,8 @@ func labelsChanged(before, after []db.Row) map[string]eval.LabelChange {
 		for _, labels := range []map[string]string{was, is} {
 			for key := range labels {
 				if d, seen := distance[key]; was[key] != is[key] && (!seen || max(i-edge, edge-i) < d) {
-					changed[key], distance[key] = eval.LabelChange{From: was[key], To: is[key]}, max(i-edge, edge-i)
+					changed[key] = eval.LabelChange{From: was[key], To: is[key]}
+					distance[key] = max(i-edge, edge-i)
 				}
 			}
 		}
@@ -103,7 +117,9 @@ func (s *scanner) cells(ctx context.Context, rows []db.Row) (side, error) {
 	parts, size := map[int64]int{}, 0
 	for _, row := range rows {
 		if size < resultBudget {
-			runs, parts[row.Run.Key], size = append(runs, row.Run), row.Seq, size+row.Run.Tally().Total()
+			runs = append(runs, row.Run)
+			parts[row.Run.Key] = row.Seq
+			size = size + row.Run.Tally().Total()
 		}
 	}
 	outcomes, err := s.tx.Outcomes(ctx, runs...)
@@ -170,7 +186,8 @@ func explainCases(c *eval.Change, was, is side) {
 	var total, covered float64
 	for id, sides := range byCase {
 		if shift := (eval.CaseShift{CaseID: id, Before: eval.Round(*sides[0].Score(), 4), After: eval.Round(*sides[1].Score(), 4)}); id != "" && !c.MeasureChanged {
-			if total += gain(shift); gain(shift) > 0 {
+			total += gain(shift)
+			if gain(shift) > 0 {
 				c.Cases = append(c.Cases, shift)
 			}
 		}

@@ -2,11 +2,7 @@ package eval
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
-	"io"
-	"reflect"
-	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -84,7 +80,8 @@ func CleanJSON(data []byte) ([]byte, error) {
 				}
 			}
 		case '{', '[':
-			if depth++; depth > MaxJSONDepth {
+			depth++
+			if depth > MaxJSONDepth {
 				return nil, ErrTooDeep
 			}
 		case '}', ']':
@@ -96,72 +93,6 @@ func CleanJSON(data []byte) ([]byte, error) {
 
 // ErrTooDeep refuses JSON nested past MaxJSONDepth.
 var ErrTooDeep = Errorf(Malformed, "the JSON is nested more than %d levels deep", MaxJSONDepth)
-
-// ExplainJSON rewords a decoding error of data for the person who wrote it.
-func ExplainJSON(data []byte, err error) error {
-	if err == nil {
-		return nil
-	}
-	if e, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
-		if len(bytes.TrimSpace(data)) == 0 {
-			return Errorf(Malformed, "it is empty; expected JSON")
-		}
-		if errors.Is(err, io.ErrUnexpectedEOF) {
-			return Errorf(Malformed, "the JSON is cut off before its end")
-		}
-		line := 1 + bytes.Count(data[:min(int(e.ByteOffset), len(data))], []byte("\n"))
-		return Errorf(Malformed, "not valid JSON: line %d: %v", line, e.Err)
-	}
-	e, ok := errors.AsType[*json.SemanticError](err)
-	if !ok {
-		return err
-	}
-	field := fieldPath(e.JSONPointer)
-	switch {
-	case CodeOf(e.Err) != Internal:
-		return Within(field, e.Err)
-	case errors.Is(e.Err, json.ErrUnknownName):
-		return FieldErrorf(field, "is not a known field")
-	case field == "":
-		return Errorf(Invalid, "the JSON must be %s", describe(e.GoType))
-	}
-	return FieldErrorf(field, "must be %s", describe(e.GoType))
-}
-
-func fieldPath(p jsontext.Pointer) string {
-	var b strings.Builder
-	for token := range p.Tokens() {
-		if _, err := strconv.Atoi(token); err == nil {
-			b.WriteString("[" + token + "]")
-		} else {
-			b.WriteString("." + token)
-		}
-	}
-	return strings.TrimPrefix(b.String(), ".")
-}
-
-func describe(t reflect.Type) string {
-	switch {
-	case t == nil:
-		return "another kind of value"
-	case t.String() == "time.Time":
-		return "a time such as 2026-06-02T14:00:00Z"
-	}
-	switch t.Kind() {
-	case reflect.String:
-		return "a string"
-	case reflect.Bool:
-		return "true or false"
-	case reflect.Int, reflect.Int32, reflect.Int64:
-		return "a whole number"
-	case reflect.Float64:
-		return "a number"
-	case reflect.Slice:
-		return "a list"
-	default:
-		return "an object"
-	}
-}
 
 // Text returns a JSON string's content, or any other value as compact JSON. Null is "".
 func Text(v JSON) string {

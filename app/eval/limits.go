@@ -1,8 +1,8 @@
 package eval
 
 import (
+	"cmp"
 	"strings"
-	"unicode/utf8"
 )
 
 // The stated limits. Past one of them comes a refusal that names it.
@@ -37,32 +37,23 @@ func RequireName(field, value string) error {
 	return CheckName(field, value)
 }
 
-// Clean replaces what Postgres cannot hold in text, NUL and invalid UTF-8, with U+FFFD.
-func Clean(s string) string {
-	if !utf8.ValidString(s) {
-		s = strings.ToValidUTF8(s, "\uFFFD")
+// CheckLabels enforces the limits on a run's labels.
+func CheckLabels(labels map[string]string) error {
+	if len(labels) > MaxLabels {
+		return FieldErrorf("labels", "has %d labels; the limit is %d", len(labels), MaxLabels)
 	}
-	return strings.ReplaceAll(s, "\x00", "\uFFFD")
-}
-
-// NULWarning notes on a run or trace that Clean changed its text.
-const NULWarning = "The input held NUL characters, which were replaced with U+FFFD."
-
-// Head returns the first n characters of s.
-func Head(s string, n int) string {
-	for i := range s {
-		if n == 0 {
-			return s[:i]
+	for key, value := range labels {
+		if err := cmp.Or(RequireName("labels", key), CheckName("labels."+key, value)); err != nil {
+			return err
 		}
-		n--
 	}
-	return s
+	return nil
 }
 
-// Preview is Head with "..." where something was cut.
-func Preview(s string, n int) string {
-	if head := Head(s, n); len(head) < len(s) {
-		return head + "..."
+// CheckResultCount enforces MaxResultsPerRun.
+func CheckResultCount(n int) error {
+	if n > MaxResultsPerRun {
+		return Errorf(Invalid, "the run would have %d results; the limit is %d", n, MaxResultsPerRun)
 	}
-	return s
+	return nil
 }

@@ -1,9 +1,6 @@
 package eval
 
-import (
-	"math"
-	"strconv"
-)
+import "math"
 
 // Or is *p, or the fallback when p is nil.
 func Or[T any](p *T, fallback T) T {
@@ -20,14 +17,6 @@ func OrNil[T comparable](v T) *T {
 		return nil
 	}
 	return &v
-}
-
-// Plural is a count with its noun: "1 case", "2 cases".
-func Plural(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return strconv.Itoa(n) + " " + noun + "s"
 }
 
 // Round rounds x to the given number of decimals, and never gives negative zero.

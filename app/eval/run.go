@@ -140,7 +140,9 @@ func (p *Part) InSeries() bool { return p.Tracked && (p.Verdict == Passed || p.V
 // Clone copies the run with its lists. What their entries point to is shared.
 func (r *Run) Clone() *Run {
 	c := *r
-	c.Parts, c.Results, c.Items = slices.Clone(r.Parts), slices.Clone(r.Results), slices.Clone(r.Items)
+	c.Parts = slices.Clone(r.Parts)
+	c.Results = slices.Clone(r.Results)
+	c.Items = slices.Clone(r.Items)
 	return &c
 }
 
@@ -290,25 +292,4 @@ func (r *Run) Settle() {
 		p.Tracked = !r.Untracked && r.ReplayOf == "" && p.Agent.Config.Tracks(r.Labels["branch"])
 		p.LatencyMS = cmp.Or(latencies[i].Score(), r.ElapsedMS())
 	}
-}
-
-// CheckLabels enforces the limits on a run's labels.
-func CheckLabels(labels map[string]string) error {
-	if len(labels) > MaxLabels {
-		return FieldErrorf("labels", "has %d labels; the limit is %d", len(labels), MaxLabels)
-	}
-	for key, value := range labels {
-		if err := cmp.Or(RequireName("labels", key), CheckName("labels."+key, value)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// CheckResultCount enforces MaxResultsPerRun.
-func CheckResultCount(n int) error {
-	if n > MaxResultsPerRun {
-		return Errorf(Invalid, "the run would have %d results; the limit is %d", n, MaxResultsPerRun)
-	}
-	return nil
 }

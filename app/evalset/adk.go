@@ -147,7 +147,8 @@ func readADK(document eval.JSON) (*eval.EvalSet, error) {
 		if err != nil {
 			return nil, eval.Within(fmt.Sprintf("eval_cases[%d]", i), err)
 		}
-		seen[c.ID], set.Cases = true, append(set.Cases, c)
+		seen[c.ID] = true
+		set.Cases = append(set.Cases, c)
 	}
 	return set, nil
 }

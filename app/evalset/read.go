@@ -42,7 +42,8 @@ func ReadFile(name string, data []byte) (*eval.EvalSet, error) {
 	id := cmp.Or(strings.TrimSuffix(strings.TrimSuffix(base[:len(base)-len(ext)], ".test"), ".evalset"), "eval_set")
 	var cases []eval.Case
 	var err error
-	switch data = textfile.Decode(data); {
+	data = textfile.Decode(data)
+	switch {
 	case ext == ".csv" || ext == ".tsv":
 		cases, err = readTable(data)
 	case eval.JSON(data).Kind() == '[':
@@ -164,7 +165,8 @@ func readLines(data []byte) ([]eval.Case, error) {
 		line, err := lines.ReadValue()
 		if errors.Is(err, io.EOF) {
 			return cases, nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, eval.ExplainJSON(data, err)
 		}
 		r, err := rowOf(line)
@@ -193,7 +195,8 @@ func readTable(data []byte) ([]eval.Case, error) {
 		cells, line, err := table.Next()
 		if errors.Is(err, io.EOF) {
 			return cases, nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 		r := row{}

@@ -95,7 +95,8 @@ func kindOf(spec eval.GraderSpec) (Kind, error) {
 	}
 	names := make([]string, len(kinds))
 	for i, kind := range kinds {
-		if names[i] = kind.Name; kind.Name == spec.Kind() || kind.Name == "text/"+spec.Kind()+"-v1" {
+		names[i] = kind.Name
+		if kind.Name == spec.Kind() || kind.Name == "text/"+spec.Kind()+"-v1" {
 			return kind, nil
 		}
 	}

@@ -44,7 +44,8 @@ func structural(_ Env, spec eval.GraderSpec) (gradeFunc, error) {
 		}
 		failure, failed := errors.AsType[*jsonschema.ValidationError](schema.Validate(output))
 		r.SetVerdict(eval.Unit(!failed), !failed)
-		if r.Reasoning = "Output matches schema."; failed {
+		r.Reasoning = "Output matches schema."
+		if failed {
 			r.Reasoning = strings.Join(violations(failure), "\n")
 		}
 		return nil
@@ -88,7 +89,8 @@ var (
 func textCheck(rule textRule) func(Env, eval.GraderSpec) (gradeFunc, error) {
 	return func(_ Env, spec eval.GraderSpec) (gradeFunc, error) {
 		fold := func(text string) string {
-			if text = norm.NFC.String(strings.TrimSpace(text)); spec.IgnoreCase {
+			text = norm.NFC.String(strings.TrimSpace(text))
+			if spec.IgnoreCase {
 				return strings.ToLower(text)
 			}
 			return text
@@ -96,7 +98,8 @@ func textCheck(rule textRule) func(Env, eval.GraderSpec) (gradeFunc, error) {
 		return func(_ context.Context, s Subject, r *eval.Result) error {
 			value := spec.Value
 			if value == "" {
-				if value, _ = s.Expected(); s.Unmatched != "" {
+				value, _ = s.Expected()
+				if s.Unmatched != "" {
 					return errors.New(s.Unmatched)
 				}
 			}
@@ -118,7 +121,8 @@ func regexCheck(_ Env, spec eval.GraderSpec) (gradeFunc, error) {
 	pattern, err := regexp.Compile(flags + spec.Value)
 	if spec.Value == "" {
 		return nil, eval.FieldErrorf("pattern", "is required")
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, eval.FieldErrorf("pattern", "%v", err)
 	}
 	return func(_ context.Context, s Subject, r *eval.Result) error {

@@ -67,14 +67,16 @@ func code(env Env, spec eval.GraderSpec) (gradeFunc, error) {
 		ctx, cancel := context.WithTimeout(ctx, timeout)
 		defer cancel()
 		program := exec.CommandContext(ctx, interpreter, path)
-		program.Stdin, program.WaitDelay = bytes.NewReader(eval.Marshal(codeInputOf(spec, s))), time.Second
+		program.Stdin = bytes.NewReader(eval.Marshal(codeInputOf(spec, s)))
+		program.WaitDelay = time.Second
 		stdout, err := program.Output()
 		if ctx.Err() != nil {
 			return fmt.Errorf("%s did not finish within %s", spec.Path, timeout)
 		}
 		if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 			return fmt.Errorf("%s ended with %w: %s", spec.Path, err, bytes.TrimSpace(exit.Stderr[max(0, len(exit.Stderr)-1000):]))
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		return readCodeOutput(stdout, spec, len(s.Turns), r)
@@ -116,7 +118,8 @@ func readCodeOutput(stdout []byte, spec eval.GraderSpec, turns int, r *eval.Resu
 	if err = cmp.Or(err, eval.CheckScore("score", eval.Or(out.Score, 0))); err != nil {
 		return fmt.Errorf("the output of %s: %w", spec.Path, err)
 	}
-	if r.Detail.PerTurn = append(out.PerTurn, make([]*float64, turns)...)[:turns]; !eval.IsNull(out.Details) {
+	r.Detail.PerTurn = append(out.PerTurn, make([]*float64, turns)...)[:turns]
+	if !eval.IsNull(out.Details) {
 		r.Detail.Metadata = out.Details
 	}
 	switch status := strings.ToUpper(out.Status); status {

@@ -29,7 +29,8 @@ type ArgDiff struct {
 // Diff lines up a turn's calls: equal ones first, then those of the same name, and marks
 // the very arguments that differ.
 func Diff(c eval.Comparison, spec eval.GraderSpec) []CallDiff {
-	partner, taken := slices.Repeat([]int{-1}, len(c.Expected)), make([]bool, len(c.Actual))
+	partner := slices.Repeat([]int{-1}, len(c.Expected))
+	taken := make([]bool, len(c.Actual))
 	for _, ignore := range []eval.IgnoreArgs{spec.IgnoreArgs, {eval.AllArgs}} {
 		free := map[string][]int{}
 		for j, key := range callKeys(c.Actual, ignore) {
@@ -77,7 +78,8 @@ func diffCall(expected, actual eval.ToolCall, ignore eval.IgnoreArgs, outcome st
 	}
 	for id, r := range right {
 		if r.text != "" && left[id].text == "" {
-			ids, left[id] = append(ids, id), leaf{path: r.path, order: len(left) + len(right) + r.order, ignored: r.ignored}
+			ids = append(ids, id)
+			left[id] = leaf{path: r.path, order: len(left) + len(right) + r.order, ignored: r.ignored}
 		}
 	}
 	slices.SortFunc(ids, func(a, b string) int {
@@ -88,8 +90,9 @@ func diffCall(expected, actual eval.ToolCall, ignore eval.IgnoreArgs, outcome st
 	})
 	for _, id := range ids {
 		l, r := left[id], right[id]
-		arg := ArgDiff{l.path, l.text, r.text, paired && !l.ignored && l.canonical != r.canonical, l.ignored}
-		if d.Args = append(d.Args, arg); arg.Differs {
+		arg := ArgDiff{Path: l.path, Expected: l.text, Actual: r.text, Differs: paired && !l.ignored && l.canonical != r.canonical, Ignored: l.ignored}
+		d.Args = append(d.Args, arg)
+		if arg.Differs {
 			d.Outcome = "different"
 		}
 	}

@@ -56,7 +56,8 @@ func TestRougeEqualsADKOnASCII(t *testing.T) {
 		}
 	}](t, "oracle/rouge1.json").Pairs {
 		if text := pair.Reference + pair.Candidate; pair.Reference != "" && utf8.RuneCountInString(text) == len(text) {
-			if checked++; math.Abs(overlapOf(pair.Reference, pair.Candidate).fMeasure()-pair.Score) > 1e-9 {
+			checked++
+			if math.Abs(overlapOf(pair.Reference, pair.Candidate).fMeasure()-pair.Score) > 1e-9 {
 				t.Errorf("%+v: got %v", pair, overlapOf(pair.Reference, pair.Candidate).fMeasure())
 			}
 		}

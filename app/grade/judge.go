@@ -93,7 +93,8 @@ func judged(grade func(context.Context, *hearing, Subject) error) func(Env, eval
 			if env.Judge == nil {
 				return errors.New("no judge model is configured; the operator sets AGENTEVALS_JUDGE_BASE_URL and AGENTEVALS_JUDGE_MODEL")
 			}
-			if r.Detail.JudgeModel = cmp.Or(spec.JudgeModel, env.Judge.config.Model); r.Detail.JudgeModel == "" {
+			r.Detail.JudgeModel = cmp.Or(spec.JudgeModel, env.Judge.config.Model)
+			if r.Detail.JudgeModel == "" {
 				return errors.New("no judge model is named; set judgeModel, or AGENTEVALS_JUDGE_MODEL")
 			}
 			return grade(ctx, &hearing{Judge: env.Judge, spec: spec, result: r}, s)

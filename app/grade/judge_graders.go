@@ -123,7 +123,8 @@ func rubrics(aspect string) func(context.Context, *hearing, Subject) error {
 					return err
 				}
 				met := majority(votes, yesNoVerdict.yes)
-				if tally.Count(eval.Passed, new(eval.Unit(met))); !met {
+				tally.Count(eval.Passed, new(eval.Unit(met)))
+				if !met {
 					scores[i].note += fmt.Sprintf("not met: %s ", rubric)
 				}
 			}
@@ -145,7 +146,8 @@ func rubricsFor(spec eval.GraderSpec, c *eval.Case, turn int) []eval.Rubric {
 		list = append(list, eval.Rubric(spec.Rubric))
 	}
 	if c != nil {
-		if list = append(list, c.Rubrics...); turn < len(c.Turns) {
+		list = append(list, c.Rubrics...)
+		if turn < len(c.Turns) {
 			list = append(list, c.Turns[turn].Rubrics...)
 		}
 	}
@@ -184,7 +186,8 @@ func hallucinations(ctx context.Context, h *hearing, s Subject) error {
 		v, err := ask[labelsVerdict](ctx, h, label, history(s.Turns[:i+1])+data("sentences", string(eval.Marshal(parts.Sentences))), false)
 		if err != nil {
 			return err
-		} else if len(v.Labels) != len(parts.Sentences) {
+		}
+		if len(v.Labels) != len(parts.Sentences) {
 			return fmt.Errorf("the judge gave %d labels for %d sentences", len(v.Labels), len(parts.Sentences))
 		}
 		var sum float64

@@ -21,7 +21,8 @@ var (
 	rubricOption  = Option{"Rubric", func(g *eval.GraderSpec, text string) { g.Rubric = text }}
 	rubricsOption = Option{"Rubrics, one a line", func(g *eval.GraderSpec, text string) {
 		for line := range strings.Lines(text) {
-			if line = strings.TrimSpace(line); line != "" {
+			line = strings.TrimSpace(line)
+			if line != "" {
 				g.Rubrics = append(g.Rubrics, eval.Rubric(line))
 			}
 		}

@@ -72,7 +72,8 @@ func tokens(text string) []string {
 			if len(word) > 3 && utf8.RuneCountInString(word) == len(word) {
 				word = stem(word)
 			}
-			out, start = append(out, word), -1
+			out = append(out, word)
+			start = -1
 		}
 	}
 	for i, r := range text {
@@ -82,7 +83,8 @@ func tokens(text string) []string {
 			if alone || single {
 				end(i)
 			}
-			if single = alone; start < 0 {
+			single = alone
+			if start < 0 {
 				start = i
 			}
 		case !unicode.IsMark(r) || unicode.Is(unicode.Variation_Selector, r):

@@ -104,20 +104,23 @@ func argumentLeaves(call eval.ToolCall, ignore eval.IgnoreArgs) map[string]leaf 
 		children, kept := 0, 0
 		if v.Type == gjson.JSON {
 			for key, child := range v.ForEach {
-				childID, childPath := id+strconv.Quote(key.Str), strings.TrimPrefix(path+"."+key.Str, ".")
+				childID := id + strconv.Quote(key.Str)
+				childPath := strings.TrimPrefix(path+"."+key.Str, ".")
 				if v.IsArray() {
-					childID, childPath = id+"["+strconv.Itoa(children)+"]", path+"["+strconv.Itoa(children)+"]"
+					childID = id + "[" + strconv.Itoa(children) + "]"
+					childPath = path + "[" + strconv.Itoa(children) + "]"
 				}
 				walk(child, childID, childPath, ignored)
-				if children++; !leaves[childID].ignored {
+				children++
+				if !leaves[childID].ignored {
 					kept++
 				}
 			}
 		}
 		if children == 0 && (path != "" || !v.IsObject()) {
-			leaves[id] = leaf{path, v.Raw, canonicalScalar(v), len(leaves), ignored}
+			leaves[id] = leaf{path: path, text: v.Raw, canonical: canonicalScalar(v), order: len(leaves), ignored: ignored}
 		} else if children > 0 && kept == 0 && path != "" && !ignored {
-			leaves[id] = leaf{path, "{}", "{}", len(leaves), false}
+			leaves[id] = leaf{path: path, text: "{}", canonical: "{}", order: len(leaves), ignored: false}
 		}
 	}
 	walk(gjson.ParseBytes(call.Args), "", "", slices.Contains(ignore, eval.AllArgs))

@@ -41,7 +41,8 @@ func readADK(v eval.JSON, o Options, emit Emit) error {
 	var in adkResult
 	if err := eval.Unmarshal(v, &in); err != nil {
 		return err
-	} else if in.EvalCaseResults == nil {
+	}
+	if in.EvalCaseResults == nil {
 		return eval.FieldErrorf("eval_case_results", "is required")
 	}
 	app, _, _ := strings.Cut(in.EvalSetResultID, "_"+in.EvalSetID)
@@ -54,11 +55,14 @@ func readADK(v eval.JSON, o Options, emit Emit) error {
 		item := eval.Item{CaseID: name(string(c.EvalID)), Trial: tries.next(string(c.EvalID))}
 		details := map[string]eval.Detail{}
 		for _, inv := range c.EvalMetricResultPerInvocation {
-			actual, expected := inv.ActualInvocation.Turn(), cmp.Or(inv.ExpectedInvocation, new(evalset.Invocation)).Turn()
-			item.Turns, item.Expected = append(item.Turns, actual.Turn), expected.Reply
+			actual := inv.ActualInvocation.Turn()
+			expected := cmp.Or(inv.ExpectedInvocation, new(evalset.Invocation)).Turn()
+			item.Turns = append(item.Turns, actual.Turn)
+			item.Expected = expected.Reply
 			for _, m := range inv.EvalMetricResults {
 				d := details[m.MetricName]
-				if d.PerTurn = append(d.PerTurn, m.Score); m.MetricName == eval.TrajectoryGrader {
+				d.PerTurn = append(d.PerTurn, m.Score)
+				if m.MetricName == eval.TrajectoryGrader {
 					d.Comparisons = append(d.Comparisons, eval.Comparison{TurnID: actual.ID, Expected: expected.Calls, Actual: actual.Calls, Matched: eval.Or(m.Score, 0) == 1})
 				}
 				details[m.MetricName] = d

@@ -92,7 +92,8 @@ func (l *inspectLog) addSample(v eval.JSON) error {
 	slices.SortFunc(r.Results[before:], func(a, b eval.Result) int { return cmp.Compare(a.Grader, b.Grader) })
 	if len(r.Results) == before {
 		base.Grader = "(sample)"
-		if base.SetUnscored(eval.Skipped, "The sample has no scores."); sample["error"].IsObject() {
+		base.SetUnscored(eval.Skipped, "The sample has no scores.")
+		if sample["error"].IsObject() {
 			base.SetUnscored(eval.Errored, sample["error"].Get("message").Str)
 		}
 		r.Results = append(r.Results, base)
@@ -106,7 +107,9 @@ func (l *inspectLog) emit(o Options, emit Emit) (err error) {
 		return eval.Errorf(eval.Invalid, "it is not an Inspect log: it has no eval header")
 	}
 	task, model := spec.Get("task").Str, spec.Get("model").Str
-	r.Name, r.Dataset.ID, r.Parts[0].Agent.Name = name(task), name(cmp.Or(o.Dataset, task)), name(cmp.Or(o.Agent, model))
+	r.Name = name(task)
+	r.Dataset.ID = name(cmp.Or(o.Dataset, task))
+	r.Parts[0].Agent.Name = name(cmp.Or(o.Agent, model))
 	r.Labels["model"], r.Labels["commit"], r.Labels["task_version"] = name(model), name(spec.Get("revision.commit").Str), name(text(spec.Get("task_version")))
 	if r.StartedAt, err = timeOf("eval.created", cmp.Or(stats.Get("started_at").Str, spec.Get("created").Str)); err != nil {
 		return err
@@ -117,7 +120,8 @@ func (l *inspectLog) emit(o Options, emit Emit) (err error) {
 	switch status := l.header["status"].Str; status {
 	case "success":
 	case "error":
-		r.Status, r.Info.Errors = eval.RunFailed, []string{cmp.Or(l.header["error"].Get("message").Str, "The eval ended with an error.")}
+		r.Status = eval.RunFailed
+		r.Info.Errors = []string{cmp.Or(l.header["error"].Get("message").Str, "The eval ended with an error.")}
 	default:
 		r.Status = eval.RunCancelled
 		warn(r, "The eval did not finish, so it stays out of trends.")
@@ -160,7 +164,8 @@ func readInspectArchive(f File, o Options, emit Emit) error {
 	last := map[string]*zip.File{}
 	var total uint64
 	for _, member := range archive.File {
-		if total += min(member.UncompressedSize64, eval.MaxImportBytes+1); total > eval.MaxImportBytes || member.UncompressedSize64 > eval.MaxBodyBytes {
+		total += min(member.UncompressedSize64, eval.MaxImportBytes+1)
+		if total > eval.MaxImportBytes || member.UncompressedSize64 > eval.MaxBodyBytes {
 			return eval.Errorf(eval.TooLarge, "it inflates past the limit of 1 GiB in all, or 64 MiB a member")
 		}
 		last[member.Name] = member

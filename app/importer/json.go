@@ -108,7 +108,8 @@ func values(r io.Reader, each func(eval.JSON) error) error {
 		v, err := next(dec)
 		if errors.Is(err, io.EOF) {
 			return nil
-		} else if err == nil {
+		}
+		if err == nil {
 			err = each(v)
 		}
 		if err != nil {
@@ -120,7 +121,8 @@ func values(r io.Reader, each func(eval.JSON) error) error {
 func explain(err error) error {
 	if e, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 		return eval.Errorf(eval.Malformed, "not valid JSON at byte %d: %v", e.ByteOffset, e.Err)
-	} else if errors.Is(err, io.EOF) {
+	}
+	if errors.Is(err, io.EOF) {
 		return eval.Errorf(eval.Malformed, "it is empty")
 	}
 	return err

@@ -29,7 +29,7 @@ type assertion struct {
 
 func assertionsOf(grading gjson.Result) (list []assertion) {
 	for _, c := range grading.Get("componentResults").Array() {
-		list = append(list, assertion{c.Get("assertion.type").Str, c.Get("assertion.metric").Str, c.Get("pass").Bool(), c.Get("score").Num, c.Get("reason").Str})
+		list = append(list, assertion{Type: c.Get("assertion.type").Str, Metric: c.Get("assertion.metric").Str, Pass: c.Get("pass").Bool(), Score: c.Get("score").Num, Reason: c.Get("reason").Str})
 		list = append(list, assertionsOf(c)...)
 	}
 	return list
@@ -40,13 +40,16 @@ func (p *promptfoo) add(v eval.JSON) error {
 	if !row.Get("success").Exists() {
 		return eval.Errorf(eval.Invalid, "a promptfoo row has no success field")
 	}
-	prompt, provider := row.Get("prompt.label").Str, cmp.Or(row.Get("provider.label").Str, row.Get("provider.id").Str)
+	prompt := row.Get("prompt.label").Str
+	provider := cmp.Or(row.Get("provider.label").Str, row.Get("provider.id").Str)
 	agent := eval.Preview(prompt, 60) + " @ " + provider
 	if len(prompt) > 60 {
 		agent += " " + hash(prompt)[:6]
 	}
 	if p.runs == nil {
-		p.runs, p.tries, p.rowIDs = map[string]*eval.Run{}, map[string]trials{}, map[string][]string{}
+		p.runs = map[string]*eval.Run{}
+		p.tries = map[string]trials{}
+		p.rowIDs = map[string][]string{}
 	}
 	r := p.runs[agent]
 	if r == nil {
@@ -65,7 +68,7 @@ func (p *promptfoo) add(v eval.JSON) error {
 		NamedScores eval.JSON   `json:"namedScores,omitzero"`
 		LatencyMS   float64     `json:"latencyMs"`
 		Cached      bool        `json:"cached,omitzero"`
-	}{assertionsOf(row.Get("gradingResult")), eval.Value(row.Get("namedScores").Raw), row.Get("latencyMs").Num, row.Get("response.cached").Bool()})
+	}{Assertions: assertionsOf(row.Get("gradingResult")), NamedScores: eval.Value(row.Get("namedScores").Raw), LatencyMS: row.Get("latencyMs").Num, Cached: row.Get("response.cached").Bool()})
 	const providerError = 2
 	reason, score := row.Get("failureReason"), row.Get("score")
 	switch {
@@ -79,7 +82,8 @@ func (p *promptfoo) add(v eval.JSON) error {
 	}
 	addCost(r, row.Get("cost").Num)
 	r.Items = append(r.Items, eval.Item{CaseID: caseID, Trial: res.Trial, Turns: []eval.Turn{{User: row.Get("prompt.raw").Str, Reply: text(row.Get("response.output"))}}})
-	r.Results, p.rowIDs[agent] = append(r.Results, res), append(p.rowIDs[agent], row.Get("id").Str)
+	r.Results = append(r.Results, res)
+	p.rowIDs[agent] = append(p.rowIDs[agent], row.Get("id").Str)
 	return eval.CheckResultCount(len(r.Results))
 }
 
@@ -96,7 +100,8 @@ func (p *promptfoo) emit(o Options, description, evalID string, started time.Tim
 		}
 		r.Dataset.ID, r.StartedAt = o.Dataset, started
 		seal(r, identity)
-		r.Name, r.Dataset.ID = name(description), name(cmp.Or(o.Dataset, description, "promptfoo"))
+		r.Name = name(description)
+		r.Dataset.ID = name(cmp.Or(o.Dataset, description, "promptfoo"))
 		if err := emit(r); err != nil {
 			return err
 		}

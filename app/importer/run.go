@@ -45,7 +45,8 @@ func seal(r *eval.Run, identity string) *eval.Run {
 	if identity == "" {
 		identity = content + r.StartedAt.String() + string(eval.Marshal(r.Labels))
 	}
-	r.ID, r.Digest = "imp_"+hash(identity, r.Parts[0].Agent.Name, r.Dataset.ID), []byte(content)
+	r.ID = "imp_" + hash(identity, r.Parts[0].Agent.Name, r.Dataset.ID)
+	r.Digest = []byte(content)
 	r.Info.TraceCount = len(r.Items)
 	return r
 }

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"math"
 	"strings"
 	"time"
 
@@ -33,7 +32,7 @@ func readScores(f File, o Options, rows rowSource, emit Emit) error {
 	if err != nil {
 		return err
 	}
-	t := scoreTable{f, o, map[[12]byte]int{}, map[[12]byte]*openRun{}}
+	t := scoreTable{file: f, options: o, remaining: map[[12]byte]int{}, open: map[[12]byte]*openRun{}}
 	if err := rows(f, named, func(r row) error {
 		t.options.DateOrder = cmp.Or(t.options.DateOrder, textfile.OrderOf(r.get("time")))
 		t.remaining[runKey(r)]++
@@ -56,7 +55,8 @@ func readScores(f File, o Options, rows rowSource, emit Emit) error {
 		if err := run.add(r); err != nil {
 			return err
 		}
-		if t.remaining[key]--; t.remaining[key] > 0 {
+		t.remaining[key]--
+		if t.remaining[key] > 0 {
 			return nil
 		}
 		delete(t.open, key)
@@ -110,31 +110,13 @@ func (run *openRun) add(r row) error {
 		return err
 	}
 	for _, res := range outcomes {
-		if res.Trial = run.tries.next(res.CaseID + "\x00" + res.Grader); trial >= 0 && len(outcomes) == 1 {
+		res.Trial = run.tries.next(res.CaseID + "\x00" + res.Grader)
+		if trial >= 0 && len(outcomes) == 1 {
 			res.Trial = trial
 		}
 		run.Results = append(run.Results, res)
 	}
 	return eval.CheckResultCount(len(run.Results))
-}
-
-func (r row) number(field string) (*float64, error) {
-	if textfile.IsBlank(r.get(field)) {
-		return nil, nil
-	}
-	n, err := textfile.Number(r.get(field))
-	if err != nil {
-		return nil, r.errorf(field, err)
-	}
-	return &n, nil
-}
-
-func (r row) count(field string, fallback int) (int, error) {
-	n, err := r.number(field)
-	if n != nil && (*n < 0 || *n > eval.MaxResultsPerRun || *n != math.Trunc(*n)) {
-		err = r.errorf(field, fmt.Errorf("%q is not a count", r.get(field)))
-	}
-	return int(eval.Or(n, float64(fallback))), err
 }
 
 // outcomes reads a row's one result or, in a table with a scored column, its count of results.
@@ -174,11 +156,13 @@ func (r row) counted(res eval.Result) (results []eval.Result, _ error) {
 	total, totalErr := r.count("total", scored)
 	if err := cmp.Or(passErr, scoredErr, totalErr); err != nil {
 		return nil, err
-	} else if passed > scored || scored > total {
+	}
+	if passed > scored || scored > total {
 		return nil, r.errorf("pass", fmt.Errorf("%d passed of %d scored of %d in all cannot be", passed, scored, total))
 	}
 	for i := range total {
-		if res.SetVerdict(eval.Unit(i < passed), i < passed); i >= scored {
+		res.SetVerdict(eval.Unit(i < passed), i < passed)
+		if i >= scored {
 			res.SetUnscored(eval.Skipped, "The table counts this try as not scored.")
 		}
 		results = append(results, res)

@@ -1,4 +1,3 @@
-// Package insight answers the questions that pages and their API twins ask: a filter goes in, a result comes out.
 package insight
 
 import (
@@ -8,17 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"evalboard/app/detect"
 	"evalboard/app/eval"
 	"evalboard/db"
 )
-
-// Service reads runs.
-type Service struct {
-	Store    *db.Store
-	Detector detect.Detector
-	Now      func() time.Time
-}
 
 const (
 	// chartRuns is how many runs a chart draws one by one. Past that it draws days.
@@ -107,7 +98,7 @@ func (s *Service) daySamples(ctx context.Context, sel db.Selection, split db.Spl
 	buckets, err := s.Store.Days(ctx, sel, split)
 	out := make([]sample, len(buckets))
 	for i, b := range buckets {
-		out[i] = sample{Point{At: b.Day}, b.Sums, b.AgentKey, b.Grader}
+		out[i] = sample{Point: Point{At: b.Day}, Sums: b.Sums, agent: b.AgentKey, grader: b.Grader}
 	}
 	return out, err
 }
@@ -158,37 +149,4 @@ func linesOf[K comparable](samples []sample, group func(sample) K, value func(db
 
 func graderLines(samples []sample, runs string) (lines []Line, total int) {
 	return linesOf(samples, func(s sample) string { return s.grader }, meanScore, func(name string) Line { return Line{Name: name, Runs: runs} })
-}
-
-// Option is one choice of a filter.
-type Option struct {
-	ID   string `json:"id"`
-	Name string `json:"name"`
-}
-
-// options lists each id once: an operator sees the same one in several orgs.
-func options[T any](list []T, option func(T) Option) (out []Option) {
-	seen := map[string]bool{"": true}
-	for _, v := range list {
-		if o := option(v); !seen[o.ID] {
-			out, seen[o.ID] = append(out, o), true
-		}
-	}
-	return out
-}
-
-func agentOptions(agents []eval.Agent) []Option {
-	return options(agents, func(a eval.Agent) Option { return Option{a.ID, a.Name} })
-}
-
-func (s *Service) datasetOptions(ctx context.Context, scope eval.Scope) ([]Option, error) {
-	datasets, err := s.Store.Datasets(ctx, scope)
-	return options(datasets, datasetOption), err
-}
-
-func datasetOption(d eval.Dataset) Option { return Option{d.ID, d.Name} }
-
-// byRecency orders agents by their latest run, newest first.
-func byRecency(a, b *eval.Agent) int {
-	return eval.Or(b.LastRunAt, time.Time{}).Compare(eval.Or(a.LastRunAt, time.Time{}))
 }

@@ -132,14 +132,18 @@ func (s *Service) Compare(ctx context.Context, scope eval.Scope, q CompareQuery)
 	var base, head []float64
 	for i := range c.Cases {
 		if cc := &c.Cases[i]; cc.score() {
-			base, head = append(base, *cc.Base), append(head, *cc.Head)
+			base = append(base, *cc.Base)
+			head = append(head, *cc.Head)
 		}
 	}
 	c.Paired, c.Shared = stats.Compare(base, head), len(base)
 	slices.SortStableFunc(c.Cases, func(a, b ComparedCase) int {
 		return cmp.Or(slices.Index(caseChanges, a.Change)-slices.Index(caseChanges, b.Change), cmp.Compare(eval.Or(a.Delta, 0), eval.Or(b.Delta, 0)))
 	})
-	return c, cmp.Or(s.explain(ctx, c.Cases, c.BaseRun, 0), s.explain(ctx, c.Cases, c.HeadRun, 1))
+	if err := s.explain(ctx, c.Cases, c.BaseRun, 0); err != nil {
+		return c, err
+	}
+	return c, s.explain(ctx, c.Cases, c.HeadRun, 1)
 }
 
 // pairCases matches by case, and by agent too when a run holds several.
@@ -158,11 +162,13 @@ func (s *Service) pairCases(ctx context.Context, runs [2]*eval.Run) (cases []Com
 			key := [2]string{o.CaseID}
 			if o.SecondOpinion {
 				continue
-			} else if len(runs[0].Parts)+len(runs[1].Parts) > 2 {
+			}
+			if len(runs[0].Parts)+len(runs[1].Parts) > 2 {
 				key[1] = r.Parts[o.Part].Agent.Name
 			}
 			if _, ok := index[key]; !ok {
-				index[key], cases = len(cases), append(cases, ComparedCase{CaseID: key[0], Agent: key[1]})
+				index[key] = len(cases)
+				cases = append(cases, ComparedCase{CaseID: key[0], Agent: key[1]})
 			}
 			cases[index[key]].sides[side].add(o)
 		}
@@ -177,10 +183,12 @@ func (side *caseSide) find(grader string) int {
 func (side *caseSide) add(o *db.Outcome) {
 	i := side.find(o.Grader)
 	if i < 0 {
-		i, side.graders = len(side.graders), append(side.graders, graderSide{eval.GraderTally{Grader: o.Grader}, o})
+		i = len(side.graders)
+		side.graders = append(side.graders, graderSide{eval.GraderTally{Grader: o.Grader}, o})
 	}
 	g := &side.graders[i]
-	if g.Count(o.Status, o.Score); severity(o.Status) < severity(g.worst.Status) {
+	g.Count(o.Status, o.Score)
+	if severity(o.Status) < severity(g.worst.Status) {
 		g.worst = o
 	}
 	side.total.Count(o.Status, o.Score)

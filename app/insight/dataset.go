@@ -26,7 +26,8 @@ func (s *Service) Dataset(ctx context.Context, org string, q DatasetQuery) (v Da
 	if v.Dataset, err = s.Store.Dataset(ctx, org, q.ID); err != nil {
 		return v, err
 	}
-	if v.Version = cmp.Or(q.Version, v.Version); v.Version == "" {
+	v.Version = cmp.Or(q.Version, v.Version)
+	if v.Version == "" {
 		return v, nil
 	}
 	if v.Set, err = s.Store.EvalSet(ctx, v.DatasetRef); err == nil {

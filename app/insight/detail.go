@@ -69,75 +69,28 @@ func viewOf(r *eval.Run, res eval.Result) ResultView {
 	view := ResultView{Result: res}
 	spec, _ := r.Grader(res.Grader)
 	for i, c := range res.Detail.Comparisons {
-		view.Turns = append(view.Turns, TurnDiff{i + 1, c.Matched, c.Note, grade.Diff(c, spec)})
+		view.Turns = append(view.Turns, TurnDiff{Number: i + 1, Matched: c.Matched, Note: c.Note, Calls: grade.Diff(c, spec)})
 	}
 	return view
-}
-
-// severity ranks statuses, so that what needs a look comes first.
-func severity(status eval.Status) int {
-	return slices.Index([]eval.Status{eval.Failed, eval.Errored, eval.Pending, eval.Skipped, eval.Passed}, status)
-}
-
-// try is the results of one try at one case.
-type try struct {
-	first   *db.Outcome
-	tally   eval.Tally
-	results []int
-	waiting bool
-}
-
-// verdict is the worst status among a try's results; a skipped one counts only if all are.
-func (t *try) verdict() eval.Status {
-	if t.tally.Failed > 0 {
-		return eval.Failed
-	} else if t.tally.Errored > 0 {
-		return eval.Errored
-	}
-	return t.tally.Verdict()
-}
-
-func (t *try) rank() int {
-	if t.waiting {
-		return min(severity(t.verdict()), severity(eval.Pending))
-	}
-	return severity(t.verdict())
-}
-
-// triesOf groups outcomes by agent, case and trial, in order of first appearance.
-func triesOf(outcomes []db.Outcome) []try {
-	type key struct {
-		run               int64
-		part, item, trial int
-		caseID            string
-	}
-	tries := make([]try, 0, len(outcomes)/2)
-	index := make(map[key]int, len(outcomes)/2)
-	for i := range outcomes {
-		o := &outcomes[i]
-		k := key{o.RunKey, o.Part, o.Item, o.Trial, o.CaseID}
-		at, ok := index[k]
-		if !ok {
-			at, index[k], tries = len(tries), len(tries), append(tries, try{first: o})
-		}
-		t := &tries[at]
-		if t.results, t.waiting = append(t.results, o.Seq), t.waiting || o.Status == eval.Pending; !o.SecondOpinion {
-			t.tally.Count(o.Status, o.Score)
-		}
-	}
-	return tries
 }
 
 // Detail reads one page of a stored run's cases, failures first.
 func (s *Service) Detail(ctx context.Context, r *eval.Run, page int) (d Detail, err error) {
 	outcomes, err := s.Store.Outcomes(ctx, r)
-	if err = cmp.Or(err, s.Store.LoadEvalSet(ctx, r), s.Store.LoadItems(ctx, chartSessions, r)); err != nil {
+	if err != nil {
+		return d, err
+	}
+	if err := s.Store.LoadEvalSet(ctx, r); err != nil {
+		return d, err
+	}
+	if err := s.Store.LoadItems(ctx, chartSessions, r); err != nil {
 		return d, err
 	}
 	shown := d.page(r, triesOf(outcomes), page)
 	var resultSeqs, itemSeqs []int
 	for _, t := range shown {
-		resultSeqs, itemSeqs = append(resultSeqs, t.results...), append(itemSeqs, t.first.Item)
+		resultSeqs = append(resultSeqs, t.results...)
+		itemSeqs = append(itemSeqs, t.first.Item)
 	}
 	results, err := s.Store.ResultsAt(ctx, r, resultSeqs)
 	if err != nil {
@@ -191,7 +144,8 @@ func (d *Detail) fill(r *eval.Run, shown []try, results []eval.Result, item func
 			c.Agent = r.Parts[t.first.Part].Agent.Name
 		}
 		if t.first.Item != eval.NoItem {
-			if c.Item = item(t.first.Item); c.Item != nil {
+			c.Item = item(t.first.Item)
+			if c.Item != nil {
 				c.Turns = c.Item.Transcript()
 			}
 		}
@@ -212,21 +166,23 @@ func (d *Detail) fill(r *eval.Run, shown []try, results []eval.Result, item func
 			if it.Reference {
 				label = "Golden (reference)"
 			}
-			d.Sessions = append(d.Sessions, Session{label, it.Reference, p.Latency.Overall.Median, p.Tokens.Prompt, p.Tokens.Output})
+			d.Sessions = append(d.Sessions, Session{Label: label, Reference: it.Reference, LatencyMS: p.Latency.Overall.Median, Prompt: p.Tokens.Prompt, Output: p.Tokens.Output})
 		}
 	}
 }
 
 func (s *Service) relate(ctx context.Context, r *eval.Run, d *Detail) (err error) {
 	baseline, err := s.Store.Baseline(ctx, db.SeriesKey{AgentKey: r.Parts[0].Agent.Key, DatasetKey: r.Dataset.Key})
-	if d.IsBaseline = baseline != nil && baseline.Key == r.Key; err != nil || !d.HasTranscript {
+	d.IsBaseline = baseline != nil && baseline.Key == r.Key
+	if err != nil || !d.HasTranscript {
 		return err
 	}
 	original := r
 	if r.ReplayOf != "" {
 		if original, err = s.Store.Run(ctx, eval.In(r.OrgID), r.ReplayOf); eval.CodeOf(err) == eval.NotFound {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 	}

@@ -41,7 +41,9 @@ func (s *Service) Gate(ctx context.Context, scope eval.Scope, q GateQuery) (g Ga
 		return g, err
 	}
 	head, tally := c.HeadRun, c.HeadRun.Tally()
-	g.RunID, g.Score, g.Path = head.ID, tally.Score(), eval.Path("/runs", head.ID, head.OrgID)
+	g.RunID = head.ID
+	g.Score = tally.Score()
+	g.Path = eval.Path("/runs", head.ID, head.OrgID)
 	switch {
 	case err == nil:
 		c.Cases = c.Changed()
@@ -95,7 +97,8 @@ func (g *Gate) judgeCoverage(c Comparison) {
 	var lost []string
 	for _, cc := range c.Cases {
 		if cc.Change == "removed" && uncovered[cc.CaseID] {
-			lost, uncovered[cc.CaseID] = append(lost, cc.CaseID), false
+			lost = append(lost, cc.CaseID)
+			uncovered[cc.CaseID] = false
 		}
 	}
 	if len(lost) > 0 {

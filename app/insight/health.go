@@ -37,14 +37,6 @@ type stretch struct {
 
 func (s stretch) points() int { return s.Passed + s.Failed }
 
-// checkDays refuses a window that is not a positive number of days, and bounds a huge one.
-func checkDays(days *int) (int, error) {
-	if eval.Or(days, chartDays) < 1 {
-		return 0, eval.FieldErrorf("days", "must be at least 1")
-	}
-	return min(eval.Or(days, chartDays), 36500), nil
-}
-
 // Health reads whole days from the rollups, and scans only the days that an edge cuts through.
 func (s *Service) Health(ctx context.Context, scope eval.Scope, q HealthQuery) (h Health, err error) {
 	limit, limitErr := clamp(q.Limit, 200, 1000)
@@ -122,7 +114,8 @@ func (s *Service) endSum(ctx context.Context, sel db.Selection, stretches []stre
 			continue
 		}
 		var part float64
-		if sel.From, sel.To = day.from, day.to; n > day.points()/2 {
+		sel.From, sel.To = day.from, day.to
+		if n > day.points()/2 {
 			part, err = s.Store.ScoreSum(ctx, sel, db.Page{Limit: day.points() - n, Ascending: !oldest})
 			part = day.Sum - part
 		} else if n > 0 {
@@ -131,56 +124,6 @@ func (s *Service) endSum(ctx context.Context, sel db.Selection, stretches []stre
 		return sum + part, err
 	}
 	return sum, nil
-}
-
-// EvalQuery selects Eval health's list of evals.
-type EvalQuery struct {
-	Status string `query:"status" doc:"running, done or error"`
-	Team   string `query:"team"`
-	Limit  *int   `query:"limit" doc:"Default 50; at most 200"`
-}
-
-// EvalStatus is a run's status in Eval health's words.
-func EvalStatus(r *eval.Run) string {
-	switch verdict := r.Verdict(); {
-	case r.Status.Active():
-		return "running"
-	case verdict == eval.Errored || r.Status == eval.RunCancelled:
-		return "error"
-	}
-	return "done"
-}
-
-// Evals lists runs, newest first, with the first result of each.
-func (s *Service) Evals(ctx context.Context, scope eval.Scope, q EvalQuery) ([]*eval.Run, error) {
-	limit, err := CheckLimit(q.Limit, 50, 200)
-	filters := map[string][]db.Filter{
-		"":        {{}},
-		"running": {{Statuses: []eval.RunStatus{eval.RunQueued, eval.RunRunning}}},
-		"done":    {{Statuses: []eval.RunStatus{eval.RunSucceeded, eval.RunFailed}, NotErrored: true}},
-		"error":   {{Verdict: eval.Errored}, {Statuses: []eval.RunStatus{eval.RunCancelled}}},
-	}[q.Status]
-	if filters == nil {
-		return nil, eval.FieldErrorf("status", "must be running, done or error")
-	} else if err != nil {
-		return nil, err
-	}
-	var runs []*eval.Run
-	for _, f := range filters {
-		f.Scope, f.Team = scope, q.Team
-		sel, err := s.Store.Select(ctx, f)
-		if err != nil {
-			return nil, err
-		}
-		found, err := s.Store.Runs(ctx, sel, db.Page{Limit: limit})
-		if err != nil {
-			return nil, err
-		}
-		runs = append(runs, found...)
-	}
-	slices.SortFunc(runs, func(a, b *eval.Run) int { return db.Row{Run: b}.Position().Compare(db.Row{Run: a}.Position()) })
-	runs = runs[:min(limit, len(runs))]
-	return runs, s.Store.LoadResults(ctx, 1, runs...)
 }
 
 // UnscoredLimit is where counting the runs without a score stops.

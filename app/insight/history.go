@@ -36,7 +36,8 @@ func ParseLabels(pairs []string) (map[string]string, error) {
 	labels := map[string]string{}
 	for _, pair := range pairs {
 		key, value, ok := strings.Cut(pair, "=")
-		if key = strings.TrimSpace(key); !ok || key == "" {
+		key = strings.TrimSpace(key)
+		if !ok || key == "" {
 			return nil, eval.FieldErrorf("label", "must look like key=value, not %q", pair)
 		}
 		labels[key] = strings.TrimSpace(value)
@@ -64,15 +65,6 @@ func (s *Service) Select(ctx context.Context, scope eval.Scope, f RunFilter) (db
 // byStart reports whether the list is ordered by start time, as any filter but status makes it.
 func (f RunFilter) byStart() bool {
 	return f.Agent+f.Dataset+f.Team+string(f.Verdict) != "" || len(f.Label) > 0 || f.Pending || !f.From.IsZero() || !f.To.IsZero()
-}
-
-// CheckLimit returns a list's limit, or its default, and refuses one outside 1 to most.
-func CheckLimit(asked *int, usual, most int) (int, error) {
-	limit := eval.Or(asked, usual)
-	if limit < 1 || limit > most {
-		return 0, eval.FieldErrorf("limit", "must be between 1 and %d", most)
-	}
-	return limit, nil
 }
 
 // RunList is a page of runs.

@@ -1,14 +1,10 @@
 package insight
 
 import (
-	"cmp"
 	"context"
-	"slices"
-	"time"
 
 	"evalboard/app/eval"
 	"evalboard/app/stats"
-	"evalboard/db"
 )
 
 // Reliability says how dependably a run's cases pass when tried again.
@@ -42,7 +38,10 @@ func reliabilityOf(r *eval.Run, tries []try) Reliability {
 		}
 		at, ok := index[k]
 		if !ok {
-			at, index[k], cases, names = len(cases), len(cases), append(cases, stats.Trials{}), append(names, k.caseID)
+			at = len(cases)
+			index[k] = len(cases)
+			cases = append(cases, stats.Trials{})
+			names = append(names, k.caseID)
 		}
 		cases[at].Total++
 		cases[at].Passed += int(eval.Unit(verdict == eval.Passed))
@@ -55,135 +54,4 @@ func reliabilityOf(r *eval.Run, tries []try) Reliability {
 		}
 	}
 	return rel
-}
-
-// Grid is one agent's latest runs on a dataset, case by case.
-type Grid struct {
-	Agent      Option    `json:"agent"`
-	Agents     []Option  `json:"agents"`
-	Runs       []GridRun `json:"runs"`
-	Cases      []GridRow `json:"cases"`
-	TotalCases int       `json:"totalCases"`
-	Broken     int       `json:"broken"`
-	Flaky      int       `json:"flaky"`
-}
-
-// GridRun is a column of the grid.
-type GridRun struct {
-	ID        string    `json:"id"`
-	StartedAt time.Time `json:"startedAt"`
-}
-
-// GridRow is one case across the runs.
-type GridRow struct {
-	CaseID string `json:"caseId"`
-	// State is broken, failing, flaky, fixed or stable.
-	State string `json:"state"`
-	// Cells has a status per run: "" where the run lacks the case, and mixed where its trials differ.
-	Cells    []eval.Status `json:"cells"`
-	PassRate *float64      `json:"passRate"`
-	Interval [2]float64    `json:"passRateInterval"`
-	tries    eval.Tally
-}
-
-const mixed eval.Status = "mixed"
-
-var gridStates = []string{"broken", "failing", "flaky", "fixed", "stable"}
-
-// Grid reads the dataset's runs by the given agent, or by the one that ran it last.
-func (s *Service) Grid(ctx context.Context, d eval.Dataset, agentID string) (g Grid, err error) {
-	const columns, listed, resultBudget = 24, 100, 100_000
-	sel, err := s.Store.Select(ctx, db.Filter{Scope: eval.In(d.OrgID), DatasetID: d.ID, AgentID: agentID, Tracked: true})
-	if err != nil {
-		return g, err
-	}
-	agents, err := s.Store.AgentsOfDataset(ctx, d)
-	if g.Agents = agentOptions(agents); err != nil {
-		return g, err
-	}
-	newest, err := s.Store.Rows(ctx, sel, db.Page{Limit: 1})
-	if err != nil || len(newest) == 0 {
-		return g, err
-	}
-	agent := newest[0].Part().Agent
-	g.Agent = Option{agent.ID, agent.Name}
-	series := db.SeriesKey{AgentKey: agent.Key, DatasetKey: d.Key}
-	if sel, err = s.Store.Select(ctx, db.Filter{Scope: eval.In(d.OrgID), Series: &series, Tracked: true}); err != nil {
-		return g, err
-	}
-	rows, err := s.Store.Rows(ctx, sel, db.Page{Limit: columns})
-	if err != nil {
-		return g, err
-	}
-	for i, size := 0, 0; i < len(rows); i++ {
-		if size += rows[i].Run.Tally().Total(); size > resultBudget && i > 0 {
-			rows = rows[:i]
-		}
-	}
-	slices.Reverse(rows)
-	var runs []*eval.Run
-	column := map[int64]int{}
-	for i, row := range rows {
-		runs, column[row.Run.Key], g.Runs = append(runs, row.Run), i, append(g.Runs, GridRun{row.Run.ID, row.Run.StartedAt})
-	}
-	outcomes, err := s.Store.Outcomes(ctx, runs...)
-	index := map[string]int{}
-	for _, t := range triesOf(outcomes) {
-		if col := column[t.first.RunKey]; t.first.Part == rows[col].Seq {
-			if _, ok := index[t.first.CaseID]; !ok {
-				index[t.first.CaseID], g.Cases = len(g.Cases), append(g.Cases, GridRow{CaseID: t.first.CaseID, Cells: make([]eval.Status, len(rows))})
-			}
-			g.Cases[index[t.first.CaseID]].add(col, t.verdict())
-		}
-	}
-	for i := range g.Cases {
-		state := g.Cases[i].classify()
-		g.Broken, g.Flaky = g.Broken+int(eval.Unit(state == "broken" || state == "failing")), g.Flaky+int(eval.Unit(state == "flaky"))
-	}
-	slices.SortFunc(g.Cases, func(a, b GridRow) int {
-		return cmp.Or(slices.Index(gridStates, a.State)-slices.Index(gridStates, b.State), cmp.Compare(eval.Or(a.PassRate, 1), eval.Or(b.PassRate, 1)), cmp.Compare(a.CaseID, b.CaseID))
-	})
-	g.TotalCases, g.Cases = len(g.Cases), g.Cases[:min(len(g.Cases), listed)]
-	return g, err
-}
-
-func (row *GridRow) add(column int, verdict eval.Status) {
-	row.tries.Count(verdict, nil)
-	switch cell := &row.Cells[column]; {
-	case *cell == "" || *cell == eval.Skipped:
-		*cell = verdict
-	case *cell != verdict && verdict != eval.Skipped && (*cell == eval.Passed || verdict == eval.Passed):
-		*cell = mixed
-	}
-}
-
-// classify tells a case that is broken (it has failed its last three runs or more, or never passed)
-// from one that is flaky (it goes back and forth). Errors say nothing about the case itself.
-func (row *GridRow) classify() string {
-	row.PassRate = row.tries.PassRate()
-	row.Interval = stats.Wilson(eval.Or(row.PassRate, 0), row.tries.Judged())
-	var last eval.Status
-	flips, streak, wobbles := 0, 0, false
-	for _, cell := range row.Cells {
-		if cell != eval.Passed && cell != eval.Failed && cell != mixed {
-			continue
-		}
-		if streak++; last != "" && cell != last {
-			flips, streak = flips+1, 1
-		}
-		last, wobbles = cell, wobbles || cell == mixed
-	}
-	switch unsteady := wobbles || flips > 1; {
-	case last == eval.Failed && (flips == 0 || streak >= 6 || (streak >= 3 && flips <= 3)):
-		row.State = "broken"
-	case unsteady:
-		row.State = "flaky"
-	case last == eval.Failed:
-		row.State = "failing"
-	case flips == 1:
-		row.State = "fixed"
-	default:
-		row.State = "stable"
-	}
-	return row.State
 }

@@ -55,7 +55,8 @@ func (s *Service) Evaluate(ctx context.Context, actor eval.Actor, in Evaluation)
 		return nil, err
 	}
 	for _, session := range sessions {
-		e.Conversations, e.Files = append(e.Conversations, session.Conversation), append(e.Files, session.ID)
+		e.Conversations = append(e.Conversations, session.Conversation)
+		e.Files = append(e.Files, session.ID)
 	}
 	return s.Runs.Evaluate(ctx, actor, e, nil)
 }
@@ -106,7 +107,8 @@ func (s *Service) chosen(ctx context.Context, org string, in Evaluation) (sessio
 		if err != nil {
 			return nil, err
 		}
-		sessions, taken[id] = append(sessions, session), true
+		sessions = append(sessions, session)
+		taken[id] = true
 	}
 	if len(sessions) == 0 {
 		return nil, errOnlyGolden

@@ -70,16 +70,21 @@ func split(b trace.Batch) map[string]*piece {
 		p := of(s.TraceID)
 		var id [8]byte
 		_, _ = hex.Decode(id[:], []byte(s.ID)) // the readers keep only spans with valid ids
-		if p.Spans, p.ids = append(p.Spans, *s), append(p.ids, id); p.resource == nil {
+		p.Spans = append(p.Spans, *s)
+		p.ids = append(p.ids, id)
+		if p.resource == nil {
 			p.resource = s.Resource
 		}
 		if name, rank := s.SessionKey(); name != "" && rank < p.rank {
-			p.name, p.rank, p.resource = eval.LiveName{Service: strings.Clone(s.Service()), Name: strings.Clone(name)}, rank, s.Resource
+			p.name = eval.LiveName{Service: strings.Clone(s.Service()), Name: strings.Clone(name)}
+			p.rank = rank
+			p.resource = s.Resource
 		}
 	}
 	for i, identity := range trace.LogIdentities(b.Logs) {
 		p, sum := of(b.Logs[i].TraceID), sha256.Sum256([]byte(identity))
-		p.Logs, p.ids = append(p.Logs, b.Logs[i]), append(p.ids, [8]byte(sum[:8]))
+		p.Logs = append(p.Logs, b.Logs[i])
+		p.ids = append(p.ids, [8]byte(sum[:8]))
 	}
 	return pieces
 }
@@ -106,7 +111,8 @@ func (s *Service) Ingest(ctx context.Context, org string, b trace.Batch) (receip
 			a := admission{state: state, now: s.Runs.Now(), Receipt: Receipt{Rejected: b.Rejected, Message: b.Reason}}
 			for _, id := range ids {
 				if t, chunk, ok := a.admit(id, pieces[id]); ok {
-					traces, chunks = append(traces, t), append(chunks, chunk)
+					traces = append(traces, t)
+					chunks = append(chunks, chunk)
 				}
 			}
 			receipt = a.Receipt
@@ -157,7 +163,8 @@ func (a *admission) admit(traceID string, p *piece) (t eval.LiveTrace, chunk eva
 		case seen[id]:
 			continue
 		case isSpan && a.state.SessionSpans[t.SessionID] >= eval.MaxSpansPerSession, !isSpan && t.Logs >= eval.MaxSpansPerSession:
-			a.Rejected, a.Message = a.Rejected+1, fmt.Sprintf("session %s has reached the limit of %d spans or log records", t.SessionID, eval.MaxSpansPerSession)
+			a.Rejected = a.Rejected + 1
+			a.Message = fmt.Sprintf("session %s has reached the limit of %d spans or log records", t.SessionID, eval.MaxSpansPerSession)
 			continue
 		case isSpan:
 			fresh.Spans = append(fresh.Spans, p.Spans[i])
@@ -165,13 +172,16 @@ func (a *admission) admit(traceID string, p *piece) (t eval.LiveTrace, chunk eva
 			if start := time.Unix(0, p.Spans[i].Start).UTC().Truncate(time.Microsecond); p.Spans[i].Start > 0 && start.Before(t.StartedAt) {
 				t.StartedAt = start
 			}
-			if t.Spans++; p.Spans[i].Parent == "" {
+			t.Spans++
+			if p.Spans[i].Parent == "" {
 				t.RootAt = &a.now
 			}
 		default:
-			fresh.Logs, t.Logs = append(fresh.Logs, p.Logs[i-len(p.Spans)]), t.Logs+1
+			fresh.Logs = append(fresh.Logs, p.Logs[i-len(p.Spans)])
+			t.Logs = t.Logs + 1
 		}
-		seen[id], chunk.IDs = true, append(chunk.IDs, id[:]...)
+		seen[id] = true
+		chunk.IDs = append(chunk.IDs, id[:]...)
 		a.Stored++
 	}
 	chunk.Data = a.encode(&fresh)

@@ -68,7 +68,9 @@ func (m *Memory) Append(_ context.Context, _ string, traceIDs []string, names []
 		if m.sessions[t.SessionID] == nil {
 			m.sessions[t.SessionID] = map[string]bool{}
 		}
-		m.traces[t.TraceID], m.sessions[t.SessionID][t.TraceID], m.bytes = t, true, m.bytes+t.Bytes+traceOverhead
+		m.traces[t.TraceID] = t
+		m.sessions[t.SessionID][t.TraceID] = true
+		m.bytes = m.bytes + t.Bytes + traceOverhead
 		m.chunks[t.TraceID] = append(m.chunks[t.TraceID], eval.LiveChunk{IDs: chunks[i].IDs, Data: slices.Clone(chunks[i].Data)})
 	}
 	return nil
@@ -96,7 +98,8 @@ func (m *Memory) Recent(_ context.Context, _ string, sessions int) (traces []eva
 	taken := map[string]bool{}
 	for _, t := range slices.SortedFunc(maps.Values(m.traces), func(a, b eval.LiveTrace) int { return b.LastAt.Compare(a.LastAt) }) {
 		if t.Spans > 0 && !taken[t.SessionID] && len(taken) < sessions {
-			traces, taken[t.SessionID] = append(traces, m.tracesOf(t.SessionID)...), true
+			traces = append(traces, m.tracesOf(t.SessionID)...)
+			taken[t.SessionID] = true
 		}
 	}
 	return traces, nil

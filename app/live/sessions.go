@@ -47,7 +47,8 @@ func sessionOf(traces []eval.LiveTrace, now time.Time) *Session {
 	maps.DeleteFunc(s.Metadata, func(key, _ string) bool { return strings.HasPrefix(key, "agentevals.") })
 	s.Complete = true
 	for _, t := range traces {
-		if s.SpanCount, s.Records = s.SpanCount+t.Spans, s.Records+t.Spans+t.Logs; t.LastAt.After(s.LastAt) {
+		s.SpanCount, s.Records = s.SpanCount+t.Spans, s.Records+t.Spans+t.Logs
+		if t.LastAt.After(s.LastAt) {
 			s.LastAt = t.LastAt
 		}
 		s.Complete = s.Complete && (now.Sub(t.LastAt) >= afterSilence || (t.RootAt != nil && now.Sub(*t.RootAt) >= afterRoot))

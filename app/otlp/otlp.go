@@ -45,13 +45,13 @@ type response interface {
 }
 
 var signals = []signal{
-	{"traces", "/opentelemetry.proto.collector.trace.v1.TraceService/Export", trace.ReadProtobufTraces, func(r live.Receipt) response {
+	{name: "traces", grpcMethod: "/opentelemetry.proto.collector.trace.v1.TraceService/Export", readProtobuf: trace.ReadProtobufTraces, respond: func(r live.Receipt) response {
 		out := ptraceotlp.NewExportResponse()
 		out.PartialSuccess().SetRejectedSpans(int64(r.Rejected))
 		out.PartialSuccess().SetErrorMessage(r.Message)
 		return out
 	}},
-	{"logs", "/opentelemetry.proto.collector.logs.v1.LogsService/Export", trace.ReadProtobufLogs, func(r live.Receipt) response {
+	{name: "logs", grpcMethod: "/opentelemetry.proto.collector.logs.v1.LogsService/Export", readProtobuf: trace.ReadProtobufLogs, respond: func(r live.Receipt) response {
 		out := plogotlp.NewExportResponse()
 		out.PartialSuccess().SetRejectedLogRecords(int64(r.Rejected))
 		out.PartialSuccess().SetErrorMessage(r.Message)
@@ -75,7 +75,8 @@ func (r *Receiver) export(ctx context.Context, org string, s signal, body []byte
 	if err != nil {
 		return nil, err
 	}
-	switch r.Count(s.name, receipt.Stored, receipt.Rejected); {
+	r.Count(s.name, receipt.Stored, receipt.Rejected)
+	switch {
 	case receipt.Message == "":
 		return empty, nil
 	case isJSON:

@@ -89,7 +89,8 @@ func (c *Client) Do(req *http.Request) (*http.Response, error) {
 			return nil, fmt.Errorf("%s did not answer in time", origin(req.URL))
 		}
 		return nil, fmt.Errorf("%s: %w", origin(req.URL), e.Err)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	resp.Body = http.MaxBytesReader(nil, resp.Body, eval.MaxBodyBytes)
@@ -102,7 +103,8 @@ func (c *Client) Call(ctx context.Context, method, address string, header http.H
 	if err != nil {
 		return nil, errors.New("the URL is not valid")
 	}
-	if req.Header = header; body != nil {
+	req.Header = header
+	if body != nil {
 		req.Header.Set("Content-Type", "application/json")
 	}
 	resp, err := c.Do(req)

@@ -41,7 +41,8 @@ type Disagreement struct {
 
 func (r *Raters) count(d Disagreement, secondPassed bool) {
 	const listed = 50
-	if r.Confusion.Count(d.FirstPassed, secondPassed); d.FirstPassed != secondPassed && len(r.Disagreements) < listed {
+	r.Confusion.Count(d.FirstPassed, secondPassed)
+	if d.FirstPassed != secondPassed && len(r.Disagreements) < listed {
 		r.Disagreements = append(r.Disagreements, d)
 	}
 }
@@ -61,7 +62,7 @@ func (s *Service) Agreement(ctx context.Context, scope eval.Scope) (Agreement, e
 		for _, item := range slices.Sorted(maps.Keys(blind)) {
 			for i, first := range blind[item].grades {
 				for _, second := range blind[item].grades[i+1:] {
-					a.Reviewers.count(Disagreement{r.OrgID, r.ID, blind[item].caseID, first.Pass, first.Reasoning, second.Reasoning}, second.Pass)
+					a.Reviewers.count(Disagreement{OrgID: r.OrgID, RunID: r.ID, CaseID: blind[item].caseID, FirstPassed: first.Pass, FirstReason: first.Reasoning, SecondReason: second.Reasoning}, second.Pass)
 				}
 			}
 		}
@@ -71,7 +72,7 @@ func (s *Service) Agreement(ctx context.Context, scope eval.Scope) (Agreement, e
 					judges[res.Grader] = &Raters{Grader: res.Grader}
 				}
 				_, pass := consensus(grades)
-				judges[res.Grader].count(Disagreement{r.OrgID, r.ID, res.CaseID, res.Status == eval.Passed, res.Reasoning, grades[0].Reasoning}, pass)
+				judges[res.Grader].count(Disagreement{OrgID: r.OrgID, RunID: r.ID, CaseID: res.CaseID, FirstPassed: res.Status == eval.Passed, FirstReason: res.Reasoning, SecondReason: grades[0].Reasoning}, pass)
 			}
 		}
 	}

@@ -32,7 +32,8 @@ func RecordOf(r *eval.Run) Record {
 	var inputs, outputs []string
 	for i := range r.Items {
 		for _, turn := range r.Items[i].Transcript() {
-			inputs, outputs = append(inputs, turn.User), append(outputs, turn.Reply)
+			inputs = append(inputs, turn.User)
+			outputs = append(outputs, turn.Reply)
 		}
 	}
 	hash := func(texts []string) string {

@@ -82,7 +82,7 @@ func (s *Service) task(ctx context.Context, entry db.QueueEntry) (*Task, error) 
 	}
 	subject := grade.SubjectOf(items[res.Item], r.EvalSet.Index())
 	expected, _ := subject.Expected()
-	return &Task{entry.ID, r.ID, r.OrgID, r.Parts[res.Part].Agent.Name, res.CaseID, res.Review.Rubric, subject.Turns, expected}, nil
+	return &Task{QueueID: entry.ID, RunID: r.ID, OrgID: r.OrgID, Agent: r.Parts[res.Part].Agent.Name, CaseID: res.CaseID, Rubric: res.Review.Rubric, Turns: subject.Turns, Expected: expected}, nil
 }
 
 // Skip hands an item back, for others to take.
@@ -108,7 +108,8 @@ type Submission struct {
 func (s *Service) Submit(ctx context.Context, actor eval.Actor, runID string, in Submission, fromQueue bool) (*eval.Run, error) {
 	if in.Score == nil {
 		return nil, eval.FieldErrorf("score", "is required")
-	} else if err := eval.CheckScore("score", *in.Score); err != nil {
+	}
+	if err := eval.CheckScore("score", *in.Score); err != nil {
 		return nil, err
 	}
 	action := map[bool]string{false: "review.grade", true: "review.correct"}[in.Correction]
@@ -132,7 +133,8 @@ func entryFor(r *eval.Run, in Submission, actor eval.Actor) (*eval.Result, error
 	var entries, likely []*eval.Result
 	for i := range r.Results {
 		if res := &r.Results[i]; res.Review != nil && (in.QueueID == "" || in.QueueID == res.Review.QueueID) {
-			if entries = append(entries, res); (in.Correction && gradeOf(res.Review, actor) >= 0) || (!in.Correction && res.AwaitsPerson()) {
+			entries = append(entries, res)
+			if (in.Correction && gradeOf(res.Review, actor) >= 0) || (!in.Correction && res.AwaitsPerson()) {
 				likely = append(likely, res)
 			}
 		}

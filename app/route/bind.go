@@ -83,17 +83,20 @@ func set(field reflect.Value, text string, endOfDay bool) (expected string) {
 		field.SetString(text)
 	case reflect.Bool:
 		b, ok := textfile.Bool(text)
-		if field.SetBool(b); !ok {
+		field.SetBool(b)
+		if !ok {
 			return "true or false"
 		}
 	case reflect.Int, reflect.Int64:
 		n, err := strconv.ParseInt(text, 10, 64)
-		if field.SetInt(n); err != nil {
+		field.SetInt(n)
+		if err != nil {
 			return "a whole number"
 		}
 	case reflect.Float64:
 		f, err := textfile.Number(text)
-		if field.SetFloat(f); err != nil {
+		field.SetFloat(f)
+		if err != nil {
 			return "a number"
 		}
 	default:

@@ -76,7 +76,8 @@ func (m *metered) Read(p []byte) (int, error) {
 		return 0, m.refusal
 	}
 	n, err := m.Reader.Read(p)
-	if m.read += int64(n); m.budget != nil {
+	m.read += int64(n)
+	if m.budget != nil {
 		m.refusal = m.budget.Take(int64(n))
 	}
 	switch {
@@ -114,7 +115,8 @@ func (r *Router) guardBody(c *Call, route Route) (release func(), err error) {
 		return nil, eval.Errorf(eval.Unsupported, "Content-Encoding %s is not supported; use gzip", encoding)
 	}
 	if route.Spooled {
-		if release = func() { r.Budget.spooled.Add(-1) }; r.Budget.spooled.Add(1) > importsAtOnce {
+		release = func() { r.Budget.spooled.Add(-1) }
+		if r.Budget.spooled.Add(1) > importsAtOnce {
 			release()
 			return nil, ErrBusy
 		}
@@ -165,7 +167,8 @@ func (c *Call) EachPart(file func(field, name string, content io.Reader) error) 
 			continue
 		}
 		value, err := io.ReadAll(io.LimitReader(part, eval.MaxBodyBytes))
-		if fields.Add(part.FormName(), string(value)); err != nil {
+		fields.Add(part.FormName(), string(value))
+		if err != nil {
 			return nil, c.bodyError(part.FormName(), err)
 		}
 	}
@@ -176,7 +179,8 @@ func (c *Call) EachPart(file func(field, name string, content io.Reader) error) 
 func (c *Call) bodyError(what string, err error) error {
 	if refusal := c.Request().Body.(*metered).refusal; refusal != nil {
 		return eval.Errorf(eval.CodeOf(refusal), "%s: %v", what, refusal)
-	} else if _, onDisk := errors.AsType[*fs.PathError](err); onDisk || eval.CodeOf(err) != eval.Internal {
+	}
+	if _, onDisk := errors.AsType[*fs.PathError](err); onDisk || eval.CodeOf(err) != eval.Internal {
 		return err
 	}
 	return eval.Errorf(eval.Malformed, "%s could not be read: %v", what, err)

@@ -64,7 +64,8 @@ func (r *Router) SessionSecret(c *Call) string {
 func (r *Router) SetSession(c *Call, secret string) error {
 	session, _ := r.Cookies.New(c.Request(), cookieName)
 	session.Options.Secure = session.Options.Secure || c.Scheme() == "https"
-	if session.Values["secret"] = secret; secret == "" {
+	session.Values["secret"] = secret
+	if secret == "" {
 		session.Options.MaxAge = -1
 	}
 	return session.Save(c.Request(), c.Response())

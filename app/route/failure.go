@@ -27,7 +27,7 @@ var statuses = map[eval.Code]int{
 // Classify turns an error into a failure. What is not meant for users is logged under where, and hidden.
 func Classify(ctx context.Context, where string, err error) Failure {
 	if e, ok := errors.AsType[*eval.Error](err); ok {
-		return Failure{statuses[e.Code], err.Error(), e.Field, e.Message}
+		return Failure{Status: statuses[e.Code], Message: err.Error(), Field: e.Field, Reason: e.Message}
 	}
 	if db.IsAway(err) {
 		slog.WarnContext(ctx, "the database is away", "route", where, "error", err)

@@ -65,7 +65,8 @@ func NewRouter(service *auth.Service, key secret.Key, budget *Budget, publicURL 
 		Cookies: sessions.NewCookieStore(key.Derive("cookie signing"), key.Derive("cookie encryption"))}
 	r.Cookies.Options = &sessions.Options{Path: "/", HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: strings.HasPrefix(publicURL, "https:")}
 	r.Cookies.MaxAge(int(auth.SessionLife.Seconds()))
-	if r.Echo.IPExtractor = echo.ExtractIPDirect(); trustProxy {
+	r.Echo.IPExtractor = echo.ExtractIPDirect()
+	if trustProxy {
 		r.Echo.IPExtractor = echo.ExtractIPFromXFFHeader()
 	}
 	if publicURL == "" {
@@ -90,7 +91,8 @@ const Policy = "default-src 'self'; img-src 'self' data:; object-src 'none'; bas
 func (r *Router) Handle(route Route, handler func(*Call) error) {
 	r.Routes = append(r.Routes, route)
 	serve := r.Wrap(route, handler)
-	if r.Echo.Add(route.Method, route.Path, serve); route.Method == http.MethodGet && route.Need == eval.Public {
+	r.Echo.Add(route.Method, route.Path, serve)
+	if route.Method == http.MethodGet && route.Need == eval.Public {
 		r.Echo.HEAD(route.Path, serve)
 	}
 }

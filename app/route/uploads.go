@@ -85,7 +85,8 @@ func (c *Call) ReadEvalSet() (set *eval.EvalSet, fields url.Values, fileErr, err
 	found := false
 	fields, err = c.EachPart(func(_, name string, content io.Reader) error {
 		data, err := io.ReadAll(content)
-		if found, fileErr = true, evalset.CheckFileName(name); err == nil && fileErr == nil {
+		found, fileErr = true, evalset.CheckFileName(name)
+		if err == nil && fileErr == nil {
 			if set, fileErr = evalset.ReadFile(name, data); fileErr != nil {
 				fileErr = eval.Errorf(eval.Invalid, "%s: %v", name, fileErr)
 			}
@@ -112,7 +113,8 @@ func (c *Call) ReadImport(use func([]importer.File, importer.Options) error) err
 	var offset int64
 	fields, err := c.EachPart(func(_, name string, content io.Reader) error {
 		size, err := io.Copy(spool, content)
-		files, offset = append(files, importer.File{Name: name, Data: io.NewSectionReader(spool, offset, size)}), offset+size
+		files = append(files, importer.File{Name: name, Data: io.NewSectionReader(spool, offset, size)})
+		offset = offset + size
 		return err
 	})
 	var options importer.Options

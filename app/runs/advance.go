@@ -13,7 +13,6 @@ import (
 	"evalboard/app/eval"
 	"evalboard/app/evalset"
 	"evalboard/app/grade"
-	"evalboard/app/target"
 	"evalboard/db"
 )
 
@@ -38,7 +37,8 @@ func (s *Service) Advance(ctx context.Context, job *river.Job[AdvanceJob]) error
 	r, err := s.Store.WholeRun(ctx, eval.In(job.Args.Org), job.Args.RunID)
 	if eval.CodeOf(err) == eval.NotFound || err == nil && !r.Status.Active() {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	var apply func(*db.Tx, *eval.Run) error
@@ -65,7 +65,10 @@ func (s *Service) Advance(ctx context.Context, job *river.Job[AdvanceJob]) error
 				return nil // cancelled meanwhile
 			}
 			r.Status, r.Info.Attempt = eval.RunRunning, max(r.Info.Attempt, job.Attempt)
-			return cmp.Or(apply(tx, r), s.finishIfDone(ctx, tx, r))
+			if err := apply(tx, r); err != nil {
+				return err
+			}
+			return s.finishIfDone(ctx, tx, r)
 		})
 		return err
 	})
@@ -94,9 +97,11 @@ func (s *Service) finishIfDone(ctx context.Context, tx *db.Tx, r *eval.Run) erro
 	}
 	r.Finish(tx.Now)
 	r.Settle()
-	if forget(r); r.Source == eval.FromQueue {
+	forget(r)
+	if r.Source == eval.FromQueue {
 		return tx.DropInput(ctx, r)
-	} else if r.Info.ScheduleID != "" {
+	}
+	if r.Info.ScheduleID != "" {
 		return s.Finished(ctx, tx, r)
 	}
 	return nil
@@ -124,7 +129,10 @@ func (s *Service) start(ctx context.Context, r *eval.Run) (func(*db.Tx, *eval.Ru
 		if eval.CodeOf(err) != eval.Internal {
 			r.Results, r.Items, r.Info.Errors, err = nil, nil, []string{err.Error()}, nil
 		}
-		return cmp.Or(err, tx.DropInput(ctx, r))
+		if err != nil {
+			return err
+		}
+		return tx.DropInput(ctx, r)
 	}, nil
 }
 
@@ -173,7 +181,8 @@ dispatch:
 			}
 			mu.Lock()
 			defer mu.Unlock()
-			if res.CaseID = cmp.Or(res.CaseID, item.CaseID); got != nil {
+			res.CaseID = cmp.Or(res.CaseID, item.CaseID)
+			if got != nil {
 				replies[res.Item] = got
 			} else {
 				graded[res.Seq] = res
@@ -202,107 +211,10 @@ func matchCases(r *eval.Run) {
 	for i := range r.Items {
 		if item := &r.Items[i]; item.CaseID == "" && len(item.Trace) > 0 {
 			var c *eval.Case
-			if c, item.Unmatched = matcher.Match("", item.Transcript()); c != nil {
+			c, item.Unmatched = matcher.Match("", item.Transcript())
+			if c != nil {
 				item.CaseID = c.ID
 			}
 		}
 	}
-}
-
-// reply is an agent's answers to one case.
-type reply struct {
-	turns  []eval.Turn
-	grades []eval.Result
-	cost   *float64
-	err    error
-}
-
-// call puts a case's questions, or else the run's request, to the team's agent.
-func (s *Service) call(ctx context.Context, team eval.Team, r *eval.Run, item *eval.Item, c *eval.Case) *reply {
-	questions := []string{r.Info.Request}
-	if c != nil {
-		questions[0] = c.Opening
-		for _, turn := range c.Turns[min(1, len(c.Turns)):] {
-			questions = append(questions, turn.User)
-		}
-	}
-	var got reply
-	for _, question := range questions {
-		answer, err := s.Caller.Ask(ctx, team, target.Question{Request: question, CaseID: item.CaseID, EvalID: r.ID, History: got.turns})
-		if got.err = err; err != nil {
-			break
-		}
-		got.turns = append(got.turns, eval.Turn{User: question, Reply: answer.Output, Calls: answer.Calls})
-		got.grades, got.cost = append(got.grades, answer.Grades...), addCost(got.cost, answer.CostUSD)
-	}
-	return &got
-}
-
-func addCost(a, b *float64) *float64 {
-	if a == nil || b == nil {
-		return cmp.Or(a, b)
-	}
-	return new(*a + *b)
-}
-
-// TargetGrader holds an item's place until its agent has answered, when the team has no graders of its own.
-const TargetGrader = "target"
-
-func applyReplies(r *eval.Run, replies map[int]*reply) {
-	placeholders := map[int]int{}
-	for i := range r.Results {
-		res := &r.Results[i]
-		if got := replies[res.Item]; got != nil && res.AwaitsMachine() && got.err != nil {
-			res.SetUnscored(eval.Errored, "The agent could not be called: "+got.err.Error())
-		} else if res.Grader == TargetGrader && res.AwaitsMachine() {
-			placeholders[res.Item] = i
-		}
-	}
-	for i := range r.Items {
-		got, item := replies[i], &r.Items[i]
-		if got == nil || !item.Uncalled {
-			continue
-		}
-		if r.CostUSD = addCost(r.CostUSD, got.cost); got.err != nil {
-			continue
-		}
-		item.Turns, item.Uncalled = got.turns, false
-		for _, res := range got.grades {
-			res.Item, res.Trial, res.CaseID = i, item.Trial, cmp.Or(res.CaseID, item.CaseID)
-			if place, ok := placeholders[i]; ok {
-				r.Results[place] = res
-				delete(placeholders, i)
-			} else if len(r.Results) < eval.MaxResultsPerRun {
-				r.Results = append(r.Results, res)
-			} else if len(r.Info.Errors) == 0 {
-				r.Info.Errors = []string{eval.CheckResultCount(len(r.Results) + 1).Error()}
-			}
-		}
-	}
-}
-
-// Call lays out a run that asks the team's agent: for the run's request, or for each try at each case of its set.
-func Call(r *eval.Run, team eval.Team, trials int, now time.Time) error {
-	r.Status, r.Info.Graders = eval.RunRunning, team.Graders
-	specs := team.Graders
-	if len(specs) == 0 {
-		specs = []eval.GraderSpec{{ID: TargetGrader}}
-	}
-	cases := []eval.Case{{}}
-	if r.EvalSet != nil {
-		cases = r.EvalSet.Cases
-	}
-	if err := eval.CheckResultCount(len(cases) * trials * len(specs)); err != nil {
-		return err
-	}
-	for _, c := range cases {
-		for trial := range trials {
-			r.Items = append(r.Items, eval.Item{CaseID: c.ID, Trial: trial, Uncalled: true})
-			for _, spec := range specs {
-				r.Results = append(r.Results, pendingResult(r, len(r.Items)-1, spec, now))
-			}
-		}
-	}
-	r.Info.TraceCount = len(r.Items)
-	return nil
 }

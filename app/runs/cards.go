@@ -68,7 +68,10 @@ func (s *Service) DeleteAgent(ctx context.Context, actor eval.Actor, id string) 
 			rows, err := tx.Rows(ctx, db.Selection{}.OfAgents(agent.Key), page)
 			if err != nil || len(rows) == 0 {
 				tx.Audit(actor.Name, "agent.delete", id, "")
-				return cmp.Or(err, tx.DeleteAgent(ctx, agent))
+				if err != nil {
+					return err
+				}
+				return tx.DeleteAgent(ctx, agent)
 			}
 			var own []int64
 			for _, row := range rows {

@@ -65,7 +65,8 @@ func (c Config) Resolve(env grade.Env) (Config, error) {
 				g.JudgeModel = cmp.Or(g.JudgeModel, c.JudgeModel)
 			}
 			if g.Kind() == eval.TrajectoryGrader {
-				if g.TrajectoryMatchType = cmp.Or(g.TrajectoryMatchType, c.TrajectoryMatchType); g.IgnoreArgs == nil {
+				g.TrajectoryMatchType = cmp.Or(g.TrajectoryMatchType, c.TrajectoryMatchType)
+				if g.IgnoreArgs == nil {
 					g.IgnoreArgs = c.IgnoreArgs
 				}
 			}

@@ -59,7 +59,8 @@ func (s *Service) AddCaseFromRun(ctx context.Context, actor eval.Actor, datasetI
 	items, err := s.Store.Items(ctx, r, []int{min(max(item, -1), eval.MaxResultsPerRun)})
 	if err != nil {
 		return nil, err
-	} else if items[item] == nil || !items[item].HasTranscript() {
+	}
+	if items[item] == nil || !items[item].HasTranscript() {
 		return nil, errNoTranscript(runID)
 	}
 	return s.AddCases(ctx, actor, datasetID, evalset.CaseOf(cmp.Or(caseID, fmt.Sprintf("%s-%d", runID, item)), items[item].Transcript()))

@@ -46,11 +46,13 @@ func ReadFile(name string, data []byte) File {
 func (e *Evaluation) SetFiles(files []File) {
 	var batches []trace.Batch
 	for _, f := range files {
-		if e.Files = append(e.Files, f.Name); f.Err != nil {
+		e.Files = append(e.Files, f.Name)
+		if f.Err != nil {
 			e.Errors = append(e.Errors, fmt.Sprintf("Failed to load trace file '%s': %v", f.Name, f.Err))
 		}
 		for _, b := range f.Batches {
-			if batches = append(batches, b); b.Rejected > 0 {
+			batches = append(batches, b)
+			if b.Rejected > 0 {
 				e.Warnings = append(e.Warnings, fmt.Sprintf("%s: %d records were left out: %s.", f.Name, b.Rejected, b.Reason))
 			}
 		}
@@ -80,11 +82,16 @@ func (e *Evaluation) plan(r *eval.Run, now time.Time) error {
 	if err := eval.CheckResultCount(len(e.Conversations) * len(e.Config.Evaluators)); err != nil {
 		return err
 	}
-	r.Info.Graders, r.Info.RetainTrace, r.Info.Files = e.Config.Evaluators, e.Config.RetainTrace, e.Files
-	r.Info.Errors, r.Info.Warnings, r.Info.TraceCount = e.Errors, e.Warnings, len(e.Conversations)
+	r.Info.Graders = e.Config.Evaluators
+	r.Info.RetainTrace = e.Config.RetainTrace
+	r.Info.Files = e.Files
+	r.Info.Errors = e.Errors
+	r.Info.Warnings = e.Warnings
+	r.Info.TraceCount = len(e.Conversations)
 	r.Parts, r.Items, r.Results = nil, nil, nil
 	var matcher *evalset.Matcher
-	if r.EvalSet = e.Set; e.Set != nil {
+	r.EvalSet = e.Set
+	if e.Set != nil {
 		r.Dataset, matcher = e.Set.Ref(), evalset.NewMatcher(e.Set)
 	}
 	parts, tries := map[string]int{}, map[[2]string]int{}
@@ -92,18 +99,21 @@ func (e *Evaluation) plan(r *eval.Run, now time.Time) error {
 	covered := map[string]bool{}
 	for i, c := range e.Conversations {
 		if _, ok := parts[c.Agent()]; !ok {
-			parts[c.Agent()], r.Parts = len(r.Parts), append(r.Parts, eval.Part{Agent: eval.AgentRef{Name: c.Agent()}})
+			parts[c.Agent()] = len(r.Parts)
+			r.Parts = append(r.Parts, eval.Part{Agent: eval.AgentRef{Name: c.Agent()}})
 		}
 		item := eval.Item{Part: parts[c.Agent()], TraceID: c.TraceID, Turns: c.Turns, Performance: new(c.Performance), Warnings: c.Warnings}
 		if matcher != nil && len(c.Turns) > 0 {
 			var golden *eval.Case
-			if golden, item.Unmatched = matcher.Match(c.CaseID, c.Turns); golden != nil {
+			golden, item.Unmatched = matcher.Match(c.CaseID, c.Turns)
+			if golden != nil {
 				try := [2]string{c.Agent(), golden.ID}
 				item.CaseID, item.Trial, covered[golden.ID] = golden.ID, tries[try], true
 				tries[try]++
 			}
 		}
-		r.Items, performance = append(r.Items, item), append(performance, item.Performance)
+		r.Items = append(r.Items, item)
+		performance = append(performance, item.Performance)
 		if len(c.Turns) == 0 {
 			r.Results = append(r.Results, eval.Result{Part: item.Part, Item: i, Grader: "(all)", Status: eval.Errored,
 				Reasoning: c.Warnings[len(c.Warnings)-1], Detail: eval.Detail{TraceID: c.TraceID}})
@@ -177,7 +187,8 @@ func gradePending(ctx context.Context, env grade.Env, r *eval.Run, concurrency i
 			graders[res.Grader].Grade(ctx, grade.SubjectOf(&r.Items[res.Item], cases), &res)
 			mu.Lock()
 			defer mu.Unlock()
-			if r.Results[i] = res; progress != nil {
+			r.Results[i] = res
+			if progress != nil {
 				progress(r, &res)
 			}
 			return nil
@@ -196,7 +207,8 @@ func (s *Service) Evaluate(ctx context.Context, actor eval.Actor, e *Evaluation,
 	if s.Store == nil {
 		r.ID = ""
 	} else if reason := s.tryToStore(ctx, actor, r); reason != "" {
-		r.ID, r.Info.Errors = "", append(r.Info.Errors, "The run was not stored: "+reason+".")
+		r.ID = ""
+		r.Info.Errors = append(r.Info.Errors, "The run was not stored: "+reason+".")
 	}
 	return r, nil
 }

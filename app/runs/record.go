@@ -89,7 +89,9 @@ func (in *Recorded) Run(now time.Time) (*eval.Run, error) {
 		if err := eval.Unmarshal(in.Trace, new(eval.SentTrace)); err != nil {
 			return nil, eval.Within("trace", err)
 		}
-		item, r.Items, r.Info.TraceCount = 0, []eval.Item{{CaseID: in.CaseID, Trace: in.Trace}}, 1
+		item = 0
+		r.Items = []eval.Item{{CaseID: in.CaseID, Trace: in.Trace}}
+		r.Info.TraceCount = 1
 	}
 	r.Results = make([]eval.Result, len(in.GradeResults))
 	for i := range in.GradeResults {

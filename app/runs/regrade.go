@@ -60,7 +60,8 @@ func (s *Service) Replay(ctx context.Context, actor eval.Actor, id string, reque
 		}
 	}
 	if len(specs) == 0 {
-		if specs = ReplayGraders(s.Graders, original); len(specs) == 0 {
+		specs = ReplayGraders(s.Graders, original)
+		if len(specs) == 0 {
 			return nil, eval.FieldErrorf("graders", "is required, since none of the original's graders runs on this server")
 		}
 	}
@@ -105,14 +106,16 @@ func (s *Service) Retry(ctx context.Context, actor eval.Actor, id string) (*eval
 		}
 		if retried == 0 && r.Tally().Errored > 0 && !r.HasTranscript() {
 			return "", errNoTranscript(id)
-		} else if retried == 0 {
+		}
+		if retried == 0 {
 			return "", eval.Errorf(eval.Conflict, "run %s has no errored result that a grader here could try again", id)
 		}
 		specs := slices.Clone(r.Info.Graders)
 		for i := range specs {
 			specs[i], _ = currentSpec(r, specs[i].Label())
 		}
-		if r.Status, r.Info.Graders = eval.RunRunning, specs; r.Source == eval.FromSchedule {
+		r.Status, r.Info.Graders = eval.RunRunning, specs
+		if r.Source == eval.FromSchedule {
 			r.Info.Errors = nil
 		}
 		return eval.Plural(retried, "result"), tx.Enqueue(ctx, AdvanceJob{tx.Org, r.ID})
@@ -133,7 +136,8 @@ func (s *Service) RequestReview(ctx context.Context, actor eval.Actor, id string
 		for i := range r.Results {
 			if res := &r.Results[i]; res.AwaitsPerson() {
 				review := *res.Review
-				review.Reviewers, review.Rubric = max(review.Reviewers, reviewers), cmp.Or(rubric, review.Rubric)
+				review.Reviewers = max(review.Reviewers, reviewers)
+				review.Rubric = cmp.Or(rubric, review.Rubric)
 				res.Review, open[res.Item] = &review, true
 			}
 		}

@@ -48,7 +48,9 @@ func (s *Service) Report(ctx context.Context, org string, in Report) (*eval.Run,
 		return nil, eval.FieldErrorf("report.agent_scores", "must be an object")
 	}
 	r := TeamRun(eval.FromReport, in.Team, in.Name, in.Request, s.Store.UniqueTime())
-	r.Status, r.CostUSD, r.Info.Warnings = eval.RunSucceeded, &in.CostUSD, in.Report.Errors
+	r.Status = eval.RunSucceeded
+	r.CostUSD = &in.CostUSD
+	r.Info.Warnings = in.Report.Errors
 	res := eval.Result{Item: eval.NoItem, Grader: ReportGrader, Reasoning: strings.Join(in.Report.Errors, "\n"), Detail: eval.Detail{Metadata: in.Report.AgentScores}}
 	res.SetVerdict(*in.Report.OverallScore, *in.Report.Passed)
 	r.Results = []eval.Result{res}

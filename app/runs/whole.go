@@ -40,7 +40,8 @@ func CheckWhole(r *eval.Run, actor eval.Actor, now time.Time) error {
 			return eval.Within(fmt.Sprintf("results[%d]", i), err)
 		}
 	}
-	if r.Dataset.Version = ""; r.EvalSet != nil {
+	r.Dataset.Version = ""
+	if r.EvalSet != nil {
 		set, err := evalset.ReadFile("set.json", r.EvalSet.Document)
 		if err != nil {
 			return eval.Within("evalSet", err)

@@ -70,7 +70,8 @@ func (g *generator) history() error {
 		}
 	})
 	g.each("refund-agent", "Payments", "development", 2, func(r *eval.Run, age float64) {
-		r.Name, r.Results = "Refund decision", []eval.Result{check(eval.StructuralGrader, "", 0, g.chance(0.98)), g.judged(0.86, 0.07)}
+		r.Name = "Refund decision"
+		r.Results = []eval.Result{check(eval.StructuralGrader, "", 0, g.chance(0.98)), g.judged(0.86, 0.07)}
 		if age > 1 && age < 1.5 {
 			r.Results[1].SetUnscored(eval.Errored, "the judge could not be asked: 503 Service Unavailable")
 		}
@@ -97,7 +98,8 @@ func checkoutCases() (cases []eval.Case) {
 // checkout is scored by the real graders. Since its model changed, it gets most coupons wrong.
 func (g *generator) checkout(r *eval.Run, set *eval.EvalSet, age float64) {
 	changed := age < 6
-	if r.Name, r.EvalSet, r.Dataset = "Checkout nightly", set, set.Ref(); changed {
+	r.Name, r.EvalSet, r.Dataset = "Checkout nightly", set, set.Ref()
+	if changed {
 		r.Labels["model"], r.CostUSD = "model-small", new(*r.CostUSD/3)
 	}
 	r.Info.Graders = []eval.GraderSpec{{ID: eval.TrajectoryGrader}, {ID: eval.ResponseGrader}}
@@ -107,7 +109,8 @@ func (g *generator) checkout(r *eval.Run, set *eval.EvalSet, age float64) {
 		turn.Calls = slices.Clone(turn.Calls)
 		switch {
 		case changed && len(turn.Calls) == 3 && i < 20:
-			turn.Calls[1].Args, turn.Reply = eval.JSON(`{"code":"save10","scope":"order"}`), "That coupon was not accepted, so I charged the full price."
+			turn.Calls[1].Args = eval.JSON(`{"code":"save10","scope":"order"}`)
+			turn.Reply = "That coupon was not accepted, so I charged the full price."
 		case i == 4 && g.chance(0.3), g.chance(0.004):
 			turn.Calls = append(turn.Calls, turn.Calls[0])
 		}
@@ -135,7 +138,8 @@ func (g *generator) support(r *eval.Run, age float64) {
 	}
 	talk, judge := supportTalk[g.rand.IntN(len(supportTalk))], g.judged(level, 0.11)
 	judge.Item, r.Name, r.Labels["prompt"] = 0, talk[0], prompt
-	r.Results, r.Items = []eval.Result{judge}, []eval.Item{{Turns: []eval.Turn{{User: talk[0], Reply: talk[1],
+	r.Results = []eval.Result{judge}
+	r.Items = []eval.Item{{Turns: []eval.Turn{{User: talk[0], Reply: talk[1],
 		Calls: []eval.ToolCall{{Name: "lookup_customer", Args: eval.JSON(`{"id":"c-204"}`), Result: eval.JSON(`{"orders":[1042],"tier":"standard"}`)}}}}}}
 	if age > 45 || (age > 2 && !g.chance(0.4)) {
 		return

@@ -2,7 +2,6 @@
 package sample
 
 import (
-	"cmp"
 	"context"
 	"math/rand/v2"
 	"slices"
@@ -36,7 +35,10 @@ func (s *Service) Load(ctx context.Context, actor eval.Actor) error {
 		nightly := eval.Schedule{ID: eval.NewID("sch"), Name: "Checkout nightly (sample)", Team: "Payments", DatasetID: checkoutSuite, Trials: 2,
 			IntervalHours: 24, NextRunAt: tx.Now.Add(db.Day), CreatedAt: tx.Now, Sample: true}
 		tx.Audit(actor.Name, "sample.load", actor.Org, "")
-		return cmp.Or(err, tx.PutSchedule(ctx, &nightly))
+		if err != nil {
+			return err
+		}
+		return tx.PutSchedule(ctx, &nightly)
 	})
 	if err != nil {
 		return err

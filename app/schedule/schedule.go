@@ -4,15 +4,11 @@ package schedule
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"strings"
-	"time"
 
-	"evalboard/app/alert"
 	"evalboard/app/eval"
 	"evalboard/app/runs"
-	"evalboard/app/target"
 	"evalboard/db"
 )
 
@@ -32,8 +28,12 @@ type Definition struct {
 const maxTrials = 100
 
 func (d Definition) apply(ctx context.Context, tx *db.Tx, s *eval.Schedule) error {
-	s.Team, s.Request, s.DatasetID, s.Trials = d.Team, d.Request, d.DatasetID, eval.Or(d.Trials, 1)
-	s.Name, s.IntervalHours = cmp.Or(d.Name, eval.Head(d.Request, 60), d.DatasetID), eval.Or(d.IntervalHours, 24)
+	s.Team = d.Team
+	s.Request = d.Request
+	s.DatasetID = d.DatasetID
+	s.Trials = eval.Or(d.Trials, 1)
+	s.Name = cmp.Or(d.Name, eval.Head(d.Request, 60), d.DatasetID)
+	s.IntervalHours = eval.Or(d.IntervalHours, 24)
 	switch {
 	case (strings.TrimSpace(d.Request) == "") == (d.DatasetID == ""):
 		return eval.FieldErrorf("request", "or dataset_id is required, and not both")
@@ -134,104 +134,4 @@ func (s *Service) Delete(ctx context.Context, actor eval.Actor, id string) error
 		tx.Audit(actor.Name, "schedule.delete", id, "")
 		return tx.DeleteSchedule(ctx, id)
 	})
-}
-
-// RunOnce starts an eval that belongs to no schedule.
-func (s *Service) RunOnce(ctx context.Context, org string, d Definition) (r *eval.Run, err error) {
-	err = s.Runs.Store.Write(ctx, org, func(tx *db.Tx) (err error) {
-		var once eval.Schedule
-		if err = d.apply(ctx, tx, &once); err == nil {
-			r, err = s.start(ctx, tx, &once)
-		}
-		return err
-	})
-	return r, err
-}
-
-func (s *Service) start(ctx context.Context, tx *db.Tx, sch *eval.Schedule) (*eval.Run, error) {
-	team, err := tx.Team(ctx, tx.Org, sch.Team)
-	if eval.CodeOf(err) == eval.NotFound || err == nil && team.Target == nil {
-		err = target.ErrNoTarget(sch.Team)
-	}
-	if err != nil {
-		return nil, err
-	}
-	r := runs.TeamRun(eval.FromSchedule, sch.Team, sch.Name, sch.Request, s.Runs.Store.UniqueTime())
-	if r.Info.ScheduleID = sch.ID; sch.ID != "" {
-		r.Name += " (scheduled)"
-	}
-	if team.Target.Model != "" {
-		r.Labels = map[string]string{"model": eval.Head(team.Target.Model, 100)}
-	}
-	if sch.DatasetID != "" {
-		if r.Dataset, r.EvalSet, err = casesOf(ctx, tx, sch.DatasetID); err != nil {
-			return nil, err
-		}
-	}
-	if err := runs.Call(r, team, sch.Trials, tx.Now); err != nil {
-		return nil, err
-	}
-	if _, err = s.Runs.Add(ctx, tx, r); err == nil {
-		sch.LastEvalID = &r.ID
-	}
-	return r, err
-}
-
-// moveOn sets the next time to the first one after now on the schedule's own grid, so that times do not drift.
-func moveOn(sch *eval.Schedule, now time.Time) {
-	if late := now.Sub(sch.NextRunAt); late >= 0 {
-		sch.NextRunAt = sch.NextRunAt.Add((late/sch.Interval() + 1) * sch.Interval())
-	}
-}
-
-// FireDue starts the schedules whose time has come. One whose last run is still going
-// waits for it; however many times it missed, it then runs once.
-func (s *Service) FireDue(ctx context.Context) error {
-	due, err := s.Runs.Store.DueSchedules(ctx, s.Runs.Now())
-	for _, found := range due {
-		_, failure := s.save(ctx, eval.Actor{Scope: eval.In(found.OrgID)}, found.ID, "", func(tx *db.Tx, sch *eval.Schedule) error {
-			if !sch.Enabled || sch.NextRunAt.After(tx.Now) || sch.State == "running" {
-				return nil
-			}
-			if moveOn(sch, tx.Now); sch.State == "needs_target" {
-				return nil
-			}
-			_, err := s.start(ctx, tx, sch)
-			if eval.CodeOf(err) != eval.Internal {
-				return noteProblem(ctx, tx, sch, err.Error(), eval.Path("/schedules", sch.ID, tx.Org))
-			}
-			return err
-		})
-		if eval.CodeOf(failure) != eval.NotFound {
-			err = errors.Join(err, failure)
-		}
-	}
-	return err
-}
-
-// NoteFinished records on its schedule how a run ended.
-func NoteFinished(ctx context.Context, tx *db.Tx, r *eval.Run) error {
-	sch, err := tx.LockSchedule(ctx, r.Info.ScheduleID)
-	if eval.CodeOf(err) == eval.NotFound || err == nil && sch.LastEval() != r.ID {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	problem := ""
-	for _, res := range r.Results {
-		if problem == "" && res.Status == eval.Errored && r.Verdict() == eval.Errored {
-			problem = cmp.Or(eval.Preview(res.Reasoning, 300), "A grader errored.")
-		}
-	}
-	return cmp.Or(noteProblem(ctx, tx, &sch, problem, eval.Path("/runs", r.ID, tx.Org)), tx.PutSchedule(ctx, &sch))
-}
-
-// noteProblem alerts when a schedule starts to fail, and not again until it has worked in between.
-func noteProblem(ctx context.Context, tx *db.Tx, sch *eval.Schedule, problem, path string) error {
-	was := sch.Problem
-	if sch.Problem = problem; problem == "" || was != "" {
-		return nil
-	}
-	return alert.Raise(ctx, tx, eval.NewID(sch.ID), eval.Event{Kind: eval.EventScheduleFailing, Team: sch.Team, AgentID: sch.Team,
-		Text: fmt.Sprintf("Schedule %s is failing. %s", sch.Name, problem), Path: path})
 }

@@ -78,7 +78,8 @@ func fillOrg(app *apptest.App, org string) func(path string) string {
 
 func TestEveryRouteForEveryRoleAndAnotherOrg(t *testing.T) {
 	app := start(t)
-	theirs, ours := app.Do("POST /api/orgs", `{"name": "classified"}`).Is(201).Text("id"), app.Do("POST /api/orgs", `{"name": "Ours"}`).Text("id")
+	theirs := app.Do("POST /api/orgs", `{"name": "classified"}`).Is(201).Text("id")
+	ours := app.Do("POST /api/orgs", `{"name": "Ours"}`).Text("id")
 	pathOf := fillOrg(app, theirs)
 	untouched := app.Get("/api/export?orgId="+theirs).Body + app.Get("/api/audit?orgId="+theirs).Body
 	least := map[string]string{}

@@ -108,7 +108,8 @@ func (b *browser) until(condition string) {
 	for deadline := time.Now().Add(40 * time.Second); ; time.Sleep(20 * time.Millisecond) {
 		if ok, _ := chromedp.Run(b.ctx, chromedp.Evaluate[bool](`document.readyState === "complete" && !document.querySelector(".htmx-settling, .htmx-added") && Boolean(`+condition+`)`)); ok {
 			return
-		} else if time.Now().After(deadline) {
+		}
+		if time.Now().After(deadline) {
 			b.t.Fatalf("gave up waiting for %s at %s:\n%s", condition, b.eval("location.href"), b.eval("document.body.innerText"))
 		}
 	}

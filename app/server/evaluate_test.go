@@ -57,7 +57,8 @@ func missingKeys(path string, theirs, ours gjson.Result) (missing []string) {
 
 func TestAnswersHaveAgentevalsShape(t *testing.T) {
 	app := start(t)
-	helm, set := corpus.Read(t, "public/agentevals/helm.json"), corpus.Read(t, "public/agentevals/eval_set_helm.json")
+	helm := corpus.Read(t, "public/agentevals/helm.json")
+	set := corpus.Read(t, "public/agentevals/eval_set_helm.json")
 	evaluated := app.Upload("/api/evaluate", bothMetrics, apptest.File("trace_files", "helm.json", helm), apptest.File("eval_set_file", "set.json", set))
 	run := "/api/runs/" + evaluated.Text("data.runId")
 	for name, ours := range map[string]apptest.Response{
@@ -135,7 +136,8 @@ func TestADefaultEvaluationKeepsNoReplyOrSpan(t *testing.T) {
 		t.Error("the database must hold the diff's calls, and no reply, tool result or span")
 	}
 	app.Do("POST /api/evals/runs/"+id+"/replay", "").Is(409).Says("retainTrace")
-	if evaluateExample(app.Client, `{"retainTrace": true}`); !strings.Contains(stored(), "for one adult") {
+	evaluateExample(app.Client, `{"retainTrace": true}`)
+	if !strings.Contains(stored(), "for one adult") {
 		t.Error("retainTrace kept no transcript")
 	}
 	_, err := app.SQL("ALTER TABLE results RENAME TO broken")
@@ -166,7 +168,8 @@ func TestQueuedRuns(t *testing.T) {
 	release := make(chan struct{})
 	var fetches atomic.Int64
 	tempo := loopback(t, func(w http.ResponseWriter, r *http.Request, _ string) {
-		if fetches.Add(1); r.URL.Path == "/slow" {
+		fetches.Add(1)
+		if r.URL.Path == "/slow" {
 			select {
 			case <-release:
 			case <-r.Context().Done():

@@ -93,7 +93,8 @@ func TestAnyFilterPagesThroughExactlyItsRuns(t *testing.T) {
 		}
 		for cursor, more := "", true; more; more = cursor != "" {
 			page := app.Get("/api/runs?limit=40&cursor=" + cursor + "&" + filter.Encode())
-			got, cursor = append(got, page.Strings("data.#.runId")...), page.Text("nextCursor")
+			got = append(got, page.Strings("data.#.runId")...)
+			cursor = page.Text("nextCursor")
 		}
 		if !slices.Equal(got, want) {
 			t.Errorf("%s:\n got %v\nwant %v", filter.Encode(), got, want)

@@ -51,7 +51,8 @@ func TestEmissionRetryAndReplay(t *testing.T) {
 
 func TestHumanReview(t *testing.T) {
 	app := start(t)
-	first, second := app.As(app.NewToken("first", "", eval.Grader)), app.As(app.NewToken("second", "", eval.Grader))
+	first := app.As(app.NewToken("first", "", eval.Grader))
+	second := app.As(app.NewToken("second", "", eval.Grader))
 	app.Record(series("a", levels(19, 1), nil)...)
 	app.Do("PUT /api/agents/a", `{"evalConfig": {"enabled": true, "graders": ["human-grader/v1"]}}`).Is(200)
 	app.Record(`{"id": "r", "agentCardId": "a", "gradeResults": [{"graderId": "secret-machine", "score": 0.6}], ` + trace + `}`)
@@ -67,7 +68,8 @@ func TestHumanReview(t *testing.T) {
 			statuses[i] = grader.Do("PATCH /api/evals/runs/r/grade", `{"score": 0, "reasoning": "Wrong."}`).Status
 		})
 	}
-	if submits.Wait(); statuses[0]+statuses[1] != 200+409 {
+	submits.Wait()
+	if statuses[0]+statuses[1] != 200+409 {
 		t.Fatalf("two submits at once gave %v", statuses)
 	}
 	app.Get("/api/admin/evals/r").Has("verdict", "failed", "score", 0.3, "gradeDelta", -0.07, "gradeResults.1.metadata.pending", false, "gradeResults.1.metadata.grades.0.blind", false)

@@ -79,7 +79,8 @@ func TestLiveSessionsOfEveryFramework(t *testing.T) {
 
 func TestTheGoSDKExportsToBothReceivers(t *testing.T) {
 	app := start(t)
-	ctx, headers := t.Context(), map[string]string{"x-api-key": app.NewToken("agent", "", eval.Sender)}
+	ctx := t.Context()
+	headers := map[string]string{"x-api-key": app.NewToken("agent", "", eval.Sender)}
 	overHTTP, err := otlptracehttp.New(ctx, otlptracehttp.WithEndpointURL("http://"+app.Server.OTLPHTTP+"/v1/traces"), otlptracehttp.WithHeaders(headers), otlptracehttp.WithCompression(otlptracehttp.GzipCompression))
 	apptest.Check(t, err)
 	overGRPC, err := otlptracegrpc.New(ctx, otlptracegrpc.WithEndpointURL("http://"+app.Server.OTLPGRPC), otlptracegrpc.WithHeaders(headers), otlptracegrpc.WithCompressor("gzip"))

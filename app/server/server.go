@@ -8,15 +8,10 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"net"
-	"net/http"
 	"os"
 	"runtime/debug"
 	"slices"
-	"strconv"
 	"time"
-
-	"google.golang.org/grpc"
 
 	"evalboard/app/alert"
 	"evalboard/app/api"
@@ -122,30 +117,6 @@ func (s *Server) Stop() {
 	s.stops = nil
 }
 
-// listen takes the ports first, so that a busy one is the first thing said.
-func (s *Server) listen(c config.Config) (listeners [3]net.Listener, err error) {
-	addresses := [3]string{}
-	for i, p := range []struct {
-		flag string
-		port int
-	}{{"--port", c.Port}, {"--otlp-http-port", c.OTLPHTTPPort}, {"--otlp-grpc-port", c.OTLPGRPCPort}} {
-		if i > 0 && p.port == 0 {
-			continue
-		}
-		l, err := net.Listen("tcp", net.JoinHostPort(c.Host, strconv.Itoa(max(p.port, 0))))
-		if err != nil {
-			return listeners, fmt.Errorf("%w; choose another port with %s%s", err, p.flag, map[bool]string{true: ", or turn this receiver off with 0"}[i > 0])
-		}
-		s.onStop(func(context.Context) { l.Close() })
-		address := l.Addr().(*net.TCPAddr)
-		if listeners[i], addresses[i] = l, address.String(); address.IP.IsUnspecified() {
-			addresses[i] = net.JoinHostPort("127.0.0.1", strconv.Itoa(address.Port))
-		}
-	}
-	s.URL, s.OTLPHTTP, s.OTLPGRPC = "http://"+addresses[0], addresses[1], addresses[2]
-	return listeners, nil
-}
-
 func (s *Server) openStore(ctx context.Context, c config.Config, key secret.Key) (*db.Store, error) {
 	if c.Stateless {
 		return nil, nil
@@ -188,28 +159,4 @@ func Version() string {
 		return info.Main.Version
 	}
 	return "dev"
-}
-
-func (s *Server) serveHTTP(l net.Listener, handler http.Handler) {
-	if l == nil {
-		return
-	}
-	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10}
-	go func() { _ = server.Serve(l) }() // it returns when stopped
-	s.onStop(func(ctx context.Context) {
-		if server.Shutdown(ctx) != nil {
-			server.Close()
-		}
-	})
-}
-
-func (s *Server) serveGRPC(l net.Listener, server *grpc.Server) {
-	if l == nil {
-		return
-	}
-	go func() { _ = server.Serve(l) }() // it returns when stopped
-	s.onStop(func(ctx context.Context) {
-		defer context.AfterFunc(ctx, server.Stop)()
-		server.GracefulStop()
-	})
 }

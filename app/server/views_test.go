@@ -25,7 +25,8 @@ func TestEveryDoorShowsInAllThreeViews(t *testing.T) {
 	app.Get("/evals/"+report.Text("eval_id")).Has("status", "done", "name", "Build it", "report.passed", true, "report.agent_scores.dev_1.score", 1, "elapsed_ms", 14200)
 
 	history := app.Get("/api/runs")
-	scores, ids := history.Has("data.#", 4, "data.0.score", 0.3, "data.1.score", 0.7).At("data.#.score").Value(), history.Strings("data.#.runId")
+	scores := history.Has("data.#", 4, "data.0.score", 0.3, "data.1.score", 0.7).At("data.#.score").Value()
+	ids := history.Strings("data.#.runId")
 	app.Get("/api/admin/evals").Has("runs.#.id", ids, "runs.#.score", scores, "runs.#.passCount", history.At("data.#.summary.result_counts.passed").Value())
 	app.Get("/evals/trends").Has("data.#.eval_id|@reverse", ids, "data.#.overall_score|@reverse", scores, "summary.passed", 1, "summary.pass_rate", 0.25)
 	app.Get("/evals/").Has("#.eval_id", ids, "#.report.overall_score", scores)
@@ -109,7 +110,8 @@ func TestPagingLosesNothing(t *testing.T) {
 			r = app.Get(c.list + r.Text(c.next))
 			ids = append(ids, r.Strings(c.ids)...)
 		}
-		if slices.Sort(ids); len(ids) != c.want || len(slices.Compact(ids)) != c.want {
+		slices.Sort(ids)
+		if len(ids) != c.want || len(slices.Compact(ids)) != c.want {
 			t.Errorf("%s gave %d runs, want %d different ones", c.list, len(ids), c.want)
 		}
 	}

@@ -49,7 +49,8 @@ func Compare(base, head []float64) Paired {
 	var squares float64
 	passFail := true
 	for i := range base {
-		if diffs[i] = head[i] - base[i]; math.Abs(diffs[i]) < eval.Epsilon {
+		diffs[i] = head[i] - base[i]
+		if math.Abs(diffs[i]) < eval.Epsilon {
 			diffs[i] = 0
 		}
 		squares += diffs[i] * diffs[i]
@@ -69,7 +70,8 @@ func Compare(base, head []float64) Paired {
 			p.PValue = 2 * student.Survival(math.Abs(p.Delta)/max(se, 1e-12))
 		}
 		if signs := signLimit * math.Sqrt(squares) / n; half < math.Abs(p.Delta) && math.Abs(p.Delta) <= signs {
-			half, p.PValue = signs, 2*distuv.UnitNormal.Survival(1.959964*math.Abs(p.Delta)/signs)
+			half = signs
+			p.PValue = 2 * distuv.UnitNormal.Survival(1.959964*math.Abs(p.Delta)/signs)
 		}
 		p.Interval = [2]float64{max(-1, p.Delta-half), min(1, p.Delta+half)}
 		if n >= FewestMoves {

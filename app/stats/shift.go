@@ -1,8 +1,6 @@
 package stats
 
-import (
-	"math"
-)
+import "math"
 
 const (
 	// ShiftWindow is how many runs the detector looks back over.
@@ -106,8 +104,10 @@ func certainSplit(w []float64) int {
 			continue // half the evidence by the normal approximation, which takes no logarithms
 		}
 		ratio := logLikelihood(before, k) + logLikelihood(afterSum, m) - logLikelihood(before+afterSum, n)
-		if ratio *= mean * (1 - mean) / variance; ratio-needed > best {
-			if ratio = ratio/stickiness(w, k) - needed; ratio > best {
+		ratio *= mean * (1 - mean) / variance
+		if ratio-needed > best {
+			ratio = ratio/stickiness(w, k) - needed
+			if ratio > best {
 				best, split = ratio, k
 			}
 		}
@@ -132,7 +132,9 @@ func stickiness(w []float64, k int) float64 {
 	for _, part := range [][]float64{w[:k], w[k:]} {
 		mean, previous := sum(part)/float64(len(part)), 0.0
 		for _, x := range part {
-			lagged, squares, previous = lagged+(x-mean)*previous, squares+(x-mean)*(x-mean), x-mean
+			lagged = lagged + (x-mean)*previous
+			squares = squares + (x-mean)*(x-mean)
+			previous = x - mean
 		}
 	}
 	if squares < 1e-12 {
@@ -150,7 +152,8 @@ type tail struct {
 }
 
 func (t *tail) add(x float64) {
-	if t.sum, t.n = t.sum+x, t.n+1; t.n == 1 {
+	t.sum, t.n = t.sum+x, t.n+1
+	if t.n == 1 {
 		t.low, t.high = [2]float64{x, 1}, [2]float64{x, 0}
 		return
 	}

@@ -82,7 +82,8 @@ func (t *Table) Next() (row []string, line int, err error) {
 			if !utf8.ValidString(cell) {
 				return nil, 0, eval.Errorf(eval.Malformed, "line %d is not UTF-8 text; save the file as CSV UTF-8", line)
 			}
-			if row[i] = strings.TrimSpace(eval.Clean(cell)); row[i] != "" {
+			row[i] = strings.TrimSpace(eval.Clean(cell))
+			if row[i] != "" {
 				width = i + 1
 			}
 		}

@@ -47,7 +47,8 @@ func Number(cell string) (float64, error) {
 		default:
 			text = strings.ReplaceAll(text, ",", "")
 		}
-		if n, err = strconv.ParseFloat(text, 64); percent {
+		n, err = strconv.ParseFloat(text, 64)
+		if percent {
 			n /= 100
 		}
 	}
@@ -75,7 +76,8 @@ func OrderOf(cell string) DateOrder {
 		second, _ := strconv.Atoi(m[3])
 		if second > 12 {
 			return MonthFirst
-		} else if first > 12 || m[2] == "." {
+		}
+		if first > 12 || m[2] == "." {
 			return DayFirst
 		}
 	}

@@ -48,10 +48,14 @@ var keys = func() (all attributeKeys) {
 	all.session = []string{"agentevals.session_name"}
 	for i := range conventions {
 		k := conventions[len(conventions)-1-i].keys
-		all.session, all.agent = append(all.session, k.session...), append(all.agent, k.agent...)
-		all.model, all.provider = append(all.model, k.model...), append(all.provider, k.provider...)
-		all.prompt, all.output = append(all.prompt, k.prompt...), append(all.output, k.output...)
-		all.cacheRead, all.cacheMade = append(all.cacheRead, k.cacheRead...), append(all.cacheMade, k.cacheMade...)
+		all.session = append(all.session, k.session...)
+		all.agent = append(all.agent, k.agent...)
+		all.model = append(all.model, k.model...)
+		all.provider = append(all.provider, k.provider...)
+		all.prompt = append(all.prompt, k.prompt...)
+		all.output = append(all.output, k.output...)
+		all.cacheRead = append(all.cacheRead, k.cacheRead...)
+		all.cacheMade = append(all.cacheMade, k.cacheMade...)
 	}
 	return all
 }()
@@ -106,7 +110,7 @@ func hasContent(messages []message) bool {
 func (s *Span) tool() (run toolRun) {
 	for _, c := range conventions {
 		t := c.tool(s)
-		run = toolRun{cmp.Or(run.id, t.id), cmp.Or(run.name, t.name), cmp.Or(run.args, t.args), cmp.Or(run.result, t.result)}
+		run = toolRun{id: cmp.Or(run.id, t.id), name: cmp.Or(run.name, t.name), args: cmp.Or(run.args, t.args), result: cmp.Or(run.result, t.result)}
 	}
 	run.name = cmp.Or(run.name, eval.Clean(s.Name))
 	return run

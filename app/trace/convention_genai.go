@@ -50,7 +50,8 @@ func genAIRole(s *Span) Role {
 }
 
 func genAIMessages(s *Span) (in, out []message) {
-	input, output := s.Attrs.Text("gen_ai.input.messages"), s.Attrs.Text("gen_ai.output.messages")
+	input := s.Attrs.Text("gen_ai.input.messages")
+	output := s.Attrs.Text("gen_ai.output.messages")
 	for i := range s.Events {
 		e := &s.Events[i]
 		fields := e.fields()

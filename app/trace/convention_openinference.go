@@ -28,7 +28,8 @@ var openInference = convention{
 		if !s.Attrs.Has(openInferenceKind) {
 			return nil, nil
 		}
-		in, out = openInferenceMessages(s.Attrs, "llm.input_messages.", userRole), openInferenceMessages(s.Attrs, "llm.output_messages.", assistantRole)
+		in = openInferenceMessages(s.Attrs, "llm.input_messages.", userRole)
+		out = openInferenceMessages(s.Attrs, "llm.output_messages.", assistantRole)
 		if len(in)+len(out) > 0 {
 			return in, out
 		}
@@ -42,7 +43,7 @@ var openInference = convention{
 		return said(userRole, input), said(assistantRole, output)
 	},
 	tool: func(s *Span) toolRun {
-		return toolRun{s.Attrs.Text("tool_call.id", "tool.id"), s.Attrs.Text("tool.name"), s.Attrs.Text("input.value"), s.Attrs.Text("output.value")}
+		return toolRun{id: s.Attrs.Text("tool_call.id", "tool.id"), name: s.Attrs.Text("tool.name"), args: s.Attrs.Text("input.value"), result: s.Attrs.Text("output.value")}
 	},
 	keys: attributeKeys{
 		agent:     []string{"agent.name"},

@@ -35,8 +35,8 @@ var vercel = convention{
 		return in, []message{reply}
 	},
 	tool: func(s *Span) toolRun {
-		return toolRun{s.Attrs.Text("ai.toolCall.id"), s.Attrs.Text("ai.toolCall.name"),
-			s.Attrs.Text("ai.toolCall.args", "ai.toolCall.input"), s.Attrs.Text("ai.toolCall.result", "ai.toolCall.output")}
+		return toolRun{id: s.Attrs.Text("ai.toolCall.id"), name: s.Attrs.Text("ai.toolCall.name"),
+			args: s.Attrs.Text("ai.toolCall.args", "ai.toolCall.input"), result: s.Attrs.Text("ai.toolCall.result", "ai.toolCall.output")}
 	},
 	keys: attributeKeys{
 		session: []string{"ai.telemetry.metadata.sessionId", "ai.telemetry.metadata.session_id",

@@ -100,7 +100,8 @@ func (t *oneTrace) sessionKeys() [][2]string {
 		}
 		service := s.Service()
 		if i := slices.IndexFunc(found, func(key [2]string) bool { return key[0] == service }); i < 0 {
-			found, ranks = append(found, [2]string{service, name}), append(ranks, rank)
+			found = append(found, [2]string{service, name})
+			ranks = append(ranks, rank)
 		} else if rank < ranks[i] {
 			found[i][1], ranks[i] = name, rank
 		}
@@ -145,10 +146,13 @@ func gather(batches []Batch) []*oneTrace {
 			t := byID[s.TraceID]
 			if t == nil {
 				t = &oneTrace{id: s.TraceID, file: b.File, byID: map[string]*Span{}}
-				byID[s.TraceID], traces = t, append(traces, t)
+				byID[s.TraceID] = t
+				traces = append(traces, t)
 			}
-			if t.hadNUL = t.hadNUL || b.HadNUL; t.byID[s.ID] == nil {
-				t.byID[s.ID], t.spans = s, append(t.spans, s)
+			t.hadNUL = t.hadNUL || b.HadNUL
+			if t.byID[s.ID] == nil {
+				t.byID[s.ID] = s
+				t.spans = append(t.spans, s)
 			}
 		}
 	}

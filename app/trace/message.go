@@ -31,7 +31,8 @@ type message struct {
 type rawCall struct{ id, name, value string }
 
 func normalRole(role string) string {
-	switch role = strings.ToLower(role); role {
+	role = strings.ToLower(role)
+	switch role {
 	case "human":
 		return userRole
 	case "model", "ai":

@@ -59,7 +59,8 @@ func (r *reader) jaegerSpan(t *jaegerTrace) {
 	s.End = s.Start + micros*1000
 	s.Scope = s.Attrs.Text("otel.scope.name", "otel.library.name")
 	s.Failed = s.Attrs.Text("error") == "true"
-	t.spans, t.processOf = append(t.spans, s), append(t.processOf, process)
+	t.spans = append(t.spans, s)
+	t.processOf = append(t.processOf, process)
 }
 
 func (r *reader) jaegerParent() string {

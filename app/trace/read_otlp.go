@@ -163,7 +163,8 @@ func (r *reader) attributes() Attrs {
 
 func (r *reader) flatten(prefix string) {
 	r.object(func(key string) {
-		if key = prefix + key; r.peek() == '{' && !holdsDocument(key) {
+		key = prefix + key
+		if r.peek() == '{' && !holdsDocument(key) {
 			r.flatten(key + ".")
 		} else {
 			r.attrs = append(r.attrs, r.attr(key))

@@ -71,7 +71,8 @@ func tooDeep(data []byte, depth int) bool {
 			return false
 		}
 		data = data[n:]
-		if n = protowire.ConsumeFieldValue(number, kind, data); n < 0 {
+		n = protowire.ConsumeFieldValue(number, kind, data)
+		if n < 0 {
 			return false
 		}
 		if kind == protowire.BytesType {

@@ -41,7 +41,8 @@ func (s *scanner) raw() string {
 		return ""
 	}
 	v, err := s.dec.ReadValue()
-	if s.err = err; err != nil {
+	s.err = err
+	if err != nil {
 		return ""
 	}
 	if len(v) > 2*eval.MaxJSONDepth && v[0] != '"' {
@@ -111,7 +112,8 @@ func (s *scanner) enter(kind jsontext.Kind) bool {
 		s.raw()
 		return false
 	}
-	if s.token(); s.dec.StackDepth() > eval.MaxJSONDepth {
+	s.token()
+	if s.dec.StackDepth() > eval.MaxJSONDepth {
 		s.err = eval.ErrTooDeep
 	}
 	return s.err == nil

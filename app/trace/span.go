@@ -166,7 +166,8 @@ func normalID(id string, size int) string {
 }
 
 func (b *Batch) reject(reason string) {
-	if b.Rejected++; b.Reason == "" {
+	b.Rejected++
+	if b.Reason == "" {
 		b.Reason = reason
 	}
 }
@@ -193,7 +194,8 @@ func (b *Batch) addLog(e Event) {
 	if !strings.HasPrefix(e.Name, "gen_ai.") {
 		return
 	}
-	e.TraceID, e.SpanID = normalID(e.TraceID, traceIDBytes), normalID(e.SpanID, spanIDBytes)
+	e.TraceID = normalID(e.TraceID, traceIDBytes)
+	e.SpanID = normalID(e.SpanID, spanIDBytes)
 	if e.TraceID == "" {
 		b.reject("a " + eval.Head(e.Name, 80) + " log record has no trace id")
 		return

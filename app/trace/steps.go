@@ -72,7 +72,9 @@ func newStep(span *Span, role Role, parent *step) *step {
 	s := &step{Span: span, role: role, parent: parent}
 	if parent != nil {
 		parent.children = append(parent.children, s)
-		s.root, s.agent, s.inTool = parent.root, parent.agent, parent.inTool || parent.role == ToolSpan
+		s.root = parent.root
+		s.agent = parent.agent
+		s.inTool = parent.inTool || parent.role == ToolSpan
 	}
 	if role == AgentSpan {
 		s.root, s.agent = cmp.Or(s.root, s), s

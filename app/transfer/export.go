@@ -3,7 +3,6 @@ package transfer
 import (
 	"cmp"
 	"context"
-	"encoding/csv"
 	"io"
 	"strconv"
 	"time"
@@ -11,7 +10,6 @@ import (
 	"evalboard/app/eval"
 	"evalboard/app/importer"
 	"evalboard/app/insight"
-	"evalboard/app/textfile"
 	"evalboard/db"
 )
 
@@ -68,7 +66,8 @@ func (s *Service) writeWhole(ctx context.Context, sel db.Selection, w io.Writer)
 			if r.Key == last || err != nil { // a run comes once per agent
 				continue
 			}
-			if last = r.Key; !written[r.Dataset] {
+			last = r.Key
+			if !written[r.Dataset] {
 				written[r.Dataset], err = true, s.Runs.Store.LoadEvalSet(ctx, r)
 			}
 			if err == nil {
@@ -77,38 +76,6 @@ func (s *Service) writeWhole(ctx context.Context, sel db.Selection, w io.Writer)
 		}
 		return err
 	})
-}
-
-// Table writes CSV whose text cells cannot run as formulas.
-type Table struct{ *csv.Writer }
-
-// NewTable starts a table. The byte-order mark makes spreadsheets read it as UTF-8.
-func NewTable(w io.Writer, header ...string) Table {
-	header[0] = "\ufeff" + header[0]
-	t := Table{csv.NewWriter(w)}
-	t.Row(header...)
-	return t
-}
-
-// Row writes one row. Close reports any error.
-func (t Table) Row(cells ...string) {
-	for i := range cells {
-		cells[i] = textfile.Cell(cells[i])
-	}
-	_ = t.Write(cells)
-}
-
-// Close flushes the table.
-func (t Table) Close() error {
-	t.Flush()
-	return t.Error()
-}
-
-func number(n *float64) string {
-	if n == nil {
-		return ""
-	}
-	return strconv.FormatFloat(*n, 'f', -1, 64)
 }
 
 func (s *Service) writeRuns(ctx context.Context, sel db.Selection, w io.Writer) error {

@@ -78,7 +78,8 @@ func (in *intake) add(ctx context.Context, file string, r *eval.Run) error {
 	if err := runs.CheckWhole(r, in.actor, in.tx.Now); err != nil {
 		return fmt.Errorf("run %s: %w", cmp.Or(r.Name, r.ID), err)
 	}
-	in.IDs, in.batch = append(in.IDs, r.ID), append(in.batch, r)
+	in.IDs = append(in.IDs, r.ID)
+	in.batch = append(in.batch, r)
 	in.fileOf[r] = file
 	in.results += len(r.Results)
 	if len(in.batch) < batchRuns && in.results < batchResults {

@@ -63,7 +63,8 @@ func choices[T ~string](values []T) []insight.Option {
 // split reads a comma-separated field.
 func split(text string) (values []string) {
 	for value := range strings.SplitSeq(text, ",") {
-		if value = strings.TrimSpace(value); value != "" {
+		value = strings.TrimSpace(value)
+		if value != "" {
 			values = append(values, value)
 		}
 	}

@@ -66,8 +66,8 @@ func timelineOf(c *trace.Conversation) []timelineRow {
 	for i := range rows {
 		s, b := c.Spans[i], bounds[c.Spans[i].TraceID]
 		scale := 99 / float64(max(b[1]-b[0], 1))
-		rows[i] = timelineRow{eval.Clean(s.Name), s.Role(), c.Depths[i], s.Failed, s.Millis(),
-			eval.Round(float64(s.Start-b[0])*scale, 2), eval.Round(max(0.4, float64(s.End-s.Start)*scale), 2)}
+		rows[i] = timelineRow{Name: eval.Clean(s.Name), Role: s.Role(), Depth: c.Depths[i], Failed: s.Failed, DurationMS: s.Millis(),
+			Offset: eval.Round(float64(s.Start-b[0])*scale, 2), Width: eval.Round(max(0.4, float64(s.End-s.Start)*scale), 2)}
 	}
 	return rows
 }
@@ -91,7 +91,7 @@ func (w *Web) liveRoutes() {
 		if session, err = w.Live.Session(c.Ctx, c.Actor.Org, in.ID); err != nil {
 			return sessionPage{}, err
 		}
-		return sessionPage{api.SessionOf(session), session.Conversation.Turns, timelineOf(session.Conversation), versionOf(session)}, nil
+		return sessionPage{Session: api.SessionOf(session), Turns: session.Conversation.Turns, Timeline: timelineOf(session.Conversation), Version: versionOf(session)}, nil
 	})
 	w.router.Handle(s.route(http.MethodGet, "/live/:id/evalset", eval.MayRead, route.Asset), w.downloadGolden)
 	action(s, "/live", eval.MayAdminister, func(c *route.Call, f *liveForm) (string, error) {

@@ -46,7 +46,10 @@ func (w *Web) signInRoutes() {
 	s.stateless = false
 	describe := func(c *route.Call, in *joinPage) (*joinPage, error) {
 		link, err := w.Auth.Link(c.Ctx, in.Secret)
-		in.Email, in.Role, in.Fixed, in.Reset = cmp.Or(link.Email, in.Email), link.Role, link.Email != "", link.UserID != nil
+		in.Email = cmp.Or(link.Email, in.Email)
+		in.Role = link.Role
+		in.Fixed = link.Email != ""
+		in.Reset = link.UserID != nil
 		return in, err
 	}
 	page(s, "/join/:secret", join, describe)

@@ -28,10 +28,11 @@ type Web struct {
 
 // Register adds every page to the router.
 func Register(router *route.Router, services *api.Services) {
-	w := &Web{services, router, views.New("error"), views.New("flash")}
+	w := &Web{Services: services, router: router, errorPage: views.New("error"), flashed: views.New("flash")}
 	w.assetRoutes()
 	w.signInRoutes()
 	w.overviewRoutes()
+	w.healthRoutes()
 	w.dashboardRoutes()
 	w.historyRoutes()
 	w.compareRoutes()
@@ -43,6 +44,7 @@ func Register(router *route.Router, services *api.Services) {
 	w.datasetRoutes()
 	w.reviewRoutes()
 	w.scheduleRoutes()
+	w.teamRoutes()
 	w.settingsRoutes()
 	router.Echo.HTTPErrorHandler = w.unrouted
 }

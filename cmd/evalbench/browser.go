@@ -39,7 +39,8 @@ func (s *server) measureFirstRow() {
 	for range 7 {
 		check(chromedp.Do(tab, chromedp.Navigate("about:blank"), chromedp.Navigate(s.URL+"/runs")))
 		figures := must(chromedp.Run(tab, chromedp.Evaluate[[]float64](firstRow, chromedp.EvalAwaitPromise)))
-		times, script = append(times, figures[0]), figures[1]
+		times = append(times, figures[0])
+		script = figures[1]
 	}
 	row("First run row visible, empty cache", "%.0f ms, with %.0f KB of script", stats.SpreadOf(times).Median, script/1000)
 }

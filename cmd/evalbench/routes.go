@@ -41,7 +41,8 @@ func (w *stopwatch) read(h *history, r read) {
 // Idle, the two take turns, so that a drift in the machine's speed does not pass for a difference between them.
 func measureRoutes(histories pair) {
 	const idleReads, idleTours, busyRounds, slowRead = 21, 5, 3, 500 * time.Millisecond
-	idle, busy := [2]*stopwatch{newStopwatch(), newStopwatch()}, [2]*stopwatch{newStopwatch(), newStopwatch()}
+	idle := [2]*stopwatch{newStopwatch(), newStopwatch()}
+	busy := [2]*stopwatch{newStopwatch(), newStopwatch()}
 	reads := [2][]read{histories[0].reads(), histories[1].reads()}
 	for r := range reads[0] {
 		for round, start := 0, time.Now(); round < idleReads && (round < 3 || time.Since(start) < slowRead); round++ {

@@ -122,7 +122,9 @@ func (t *tour) visitCommands(watch *stopwatch) {
 		})
 		return out
 	}
-	traces, set, scores := filepath.Join(t.dir, "traces.jsonl"), filepath.Join(t.dir, "set.json"), filepath.Join(t.dir, "scores.csv")
+	traces := filepath.Join(t.dir, "traces.jsonl")
+	set := filepath.Join(t.dir, "set.json")
+	scores := filepath.Join(t.dir, "scores.csv")
 	check(errors.Join(os.WriteFile(traces, examples.Traces, 0o600), os.WriteFile(set, examples.EvalSet, 0o600), os.WriteFile(scores, scoresFile(), 0o600)))
 	command("version")
 	command("health")

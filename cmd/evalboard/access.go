@@ -42,7 +42,8 @@ func (a *app) withAccess(use, short string, role eval.Role, do func(access, []st
 		}
 		return do(x, args)
 	})
-	if cmd.Flags().StringVar(&org, "org", "", "id of the org"); role != "" {
+	cmd.Flags().StringVar(&org, "org", "", "id of the org")
+	if role != "" {
 		cmd.Flags().StringVar((*string)(&role), "role", string(role), "operator, admin, grader, viewer or, for tokens, sender")
 	}
 	return cmd

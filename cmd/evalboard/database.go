@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"evalboard/app/eval"
 	"evalboard/app/server"
 	"evalboard/db/backup"
 	"evalboard/db/local"
@@ -42,7 +43,7 @@ func (a *app) migrateCommand() *cobra.Command {
 		if dryRun {
 			current, newest, err := s.Version(cmd.Context())
 			if err == nil {
-				fmt.Fprintf(cmd.OutOrStdout(), "%d migrations are pending.\n", max(0, newest-current))
+				fmt.Fprintln(cmd.OutOrStdout(), eval.Plural(int(max(0, newest-current)), "migration"), "pending.")
 			}
 			return err
 		}

@@ -50,7 +50,8 @@ func launch(t *testing.T, env ...string) (ready func() *process) {
 	apptest.Check(t, cmp.Or(err, cmd.Start()))
 	p := &process{cmd: cmd}
 	t.Cleanup(func() {
-		if p.signal(os.Interrupt); t.Failed() {
+		p.signal(os.Interrupt)
+		if t.Failed() {
 			t.Log(eval.Preview(log.String(), 3000))
 		}
 	})
@@ -83,12 +84,14 @@ func TestTheFirstStartAndKillingThePrivatePostgres(t *testing.T) {
 	p.As(token).Record(`{"id": "kept", "agentName": "a", "trace": {}}`)
 	p.As(token).Do("POST /v1/traces", spanRequest(1)).Is(200)
 	p.signal(os.Kill)
-	if p = launch(t, env...)(); strings.Contains(p.said, "AGENTEVALS_TOKEN=") {
+	p = launch(t, env...)()
+	if strings.Contains(p.said, "AGENTEVALS_TOKEN=") {
 		t.Error("the second start printed a token")
 	}
 	p.As(token).Get("/runs/kept")
 	p.As(token).Get("/api/streaming/sessions").Has("data.0.spanCount", 1)
-	if p.signal(syscall.SIGTERM); p.cmd.ProcessState.ExitCode() != 0 {
+	p.signal(syscall.SIGTERM)
+	if p.cmd.ProcessState.ExitCode() != 0 {
 		t.Errorf("a clean shutdown ended with %v", p.cmd.ProcessState)
 	}
 }
@@ -140,7 +143,8 @@ func TestFaults(t *testing.T) {
 			for try, done := 0, true; !done || !stop.Load(); try++ {
 				name, body := request(acknowledged[kind].Load())
 				r, err := replicas[try%2].As(token).Try(name, "application/json", strings.NewReader(body))
-				if done = err == nil && r.Status < 300; done {
+				done = err == nil && r.Status < 300
+				if done {
 					acknowledged[kind].Add(1)
 				} else if err == nil && r.Status != http.StatusServiceUnavailable {
 					t.Errorf("%s: status %d: %s", name, r.Status, eval.Preview(r.Body, 200))

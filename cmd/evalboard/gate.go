@@ -40,7 +40,8 @@ func (a *app) gateCommand() *cobra.Command {
 		if g.ComparePath != "" {
 			g.ComparePath = strings.TrimRight(c.URL, "/") + g.ComparePath
 		}
-		if write(cmd.OutOrStdout(), g); !g.Passed {
+		write(cmd.OutOrStdout(), g)
+		if !g.Passed {
 			return errFailed
 		}
 		return nil

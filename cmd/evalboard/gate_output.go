@@ -54,7 +54,8 @@ func gateText(w io.Writer, g insight.Gate) {
 	for _, c := range cases {
 		fmt.Fprintf(table, "  %s\t%s\t%s -> %s\t%s\n", strings.ReplaceAll(c.Change, "_", " "), plain(c.CaseID), score(c.Base), score(c.Head), plain(reason(c)))
 	}
-	if table.Flush(); more > 0 {
+	table.Flush()
+	if more > 0 {
 		fmt.Fprintf(w, "  and %d more\n", more)
 	}
 	fmt.Fprintln(w, cmp.Or(g.ComparePath, g.Path))
@@ -114,7 +115,8 @@ func gateJUnit(w io.Writer, g insight.Gate) {
 		if failed {
 			c.Failure, suite.Failures = &junitFailure{text}, suite.Failures+1
 		}
-		suite.Cases, suite.Tests = append(suite.Cases, c), suite.Tests+1
+		suite.Cases = append(suite.Cases, c)
+		suite.Tests = suite.Tests + 1
 	}
 	add("gate", strings.Join(slices.Concat([]string{headline(g) + "."}, g.Failures, g.Notes, []string{g.Path}), " "), !g.Passed)
 	for _, c := range eval.Or(g.Comparison, insight.Comparison{}).Cases {

@@ -94,21 +94,24 @@ func TestCommandsThatUseAServer(t *testing.T) {
 	env.run(t, "gate "+head+" -f junit", 1, `<testsuite name="evalboard" tests="9" failures="9">`)
 
 	env["AGENTEVALS_DATABASE_URL_FILE"], env["AGENTEVALS_DATABASE_SCHEMA"] = write(t, "url", apptest.DatabaseURL+"\n"), app.Config.Schema
-	env.run(t, "migrate version", 0, "version=000001 dirty=False")
+	env.run(t, "migrate version", 0, "version=000004 dirty=False")
 	app.As(strings.TrimSpace(env.run(t, "token create ci --role viewer", 0))).Get("/api/runs")
 	env.run(t, "token revoke "+strings.Fields(env.run(t, "token list", 0, "used 20"))[0], 0)
 	app.As("").Form(strings.TrimPrefix(strings.TrimSpace(env.run(t, "user invite a@example.com --role operator", 0)), app.URL), "password", "a long password").Is(303)
 	env.run(t, "user remove a@example.com", 1, "last operator")
 	env["AGENTEVALS_DATABASE_SCHEMA"] = apptest.NewSchema()
-	env.run(t, "migrate up --dry-run", 0, "1 migrations are pending")
-	env.run(t, "migrate up", 0, "version=000001")
+	env.run(t, "migrate up --dry-run", 0, "4 migrations pending")
+	env.run(t, "migrate up", 0, "version=000004")
 }
 
 func TestBackupAndRestoreGiveTheSamePages(t *testing.T) {
 	t.Parallel()
 	now := time.Now().UTC().Truncate(time.Microsecond)
 	private := func(c *config.Config) {
-		c.DatabaseURL, c.Schema, c.DataDir, c.Now = "", "agentevals", apptest.Dir(t), func() time.Time { return now }
+		c.DatabaseURL = ""
+		c.Schema = "agentevals"
+		c.DataDir = apptest.Dir(t)
+		c.Now = func() time.Time { return now }
 	}
 	app := apptest.Start(t, private)
 	app.Do("POST /api/sample", "").Is(204)

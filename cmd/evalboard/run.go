@@ -1,26 +1,19 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"net/http"
 	"os"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
-	"go.yaml.in/yaml/v3"
 	"golang.org/x/sync/errgroup"
 
 	"evalboard/app/eval"
-	"evalboard/app/grade"
-	"evalboard/app/insight"
 	"evalboard/app/runs"
-	"evalboard/app/textfile"
 )
 
 // runOptions are the flags of run, which a config file may also set.
@@ -75,7 +68,8 @@ func (a *app) run(cmd *cobra.Command, paths []string, o *runOptions) error {
 		return err
 	}
 	id := r.ID
-	if r.ID = ""; o.push {
+	r.ID = ""
+	if o.push {
 		r.ID = id
 		c := a.client()
 		if err = c.JSON(cmd.Context(), http.MethodPost, eval.Path("/api/evals/push", "", o.org), runs.ForExport(r), nil); err == nil {
@@ -116,73 +110,4 @@ func readInputs(e *runs.Evaluation, paths []string, evalSet string) error {
 	err := readers.Wait()
 	e.SetFiles(files)
 	return err
-}
-
-// config lays the flags over the file. With -m they apply to those metrics; without, to all the file's built-in ones.
-func (o *runOptions) config(hasThreshold bool, env grade.Env) (runs.Config, error) {
-	specs, err := o.readFile()
-	labels, labelsErr := insight.ParseLabels(o.labels)
-	if err = cmp.Or(err, labelsErr); err != nil {
-		return runs.Config{}, err
-	}
-	if len(specs)+len(o.metrics) == 0 {
-		o.metrics = []string{eval.TrajectoryGrader}
-	}
-	for _, name := range o.metrics {
-		specs = append(slices.DeleteFunc(specs, func(g eval.GraderSpec) bool { return g.Label() == name }), eval.GraderSpec{Name: name})
-	}
-	for i := range specs {
-		if g := &specs[i]; g.Type != "code" && (len(o.metrics) == 0 || slices.Contains(o.metrics, g.Label())) {
-			if hasThreshold {
-				g.Threshold = &o.threshold
-			}
-			if grade.IsJudge(*g) {
-				g.JudgeModel = cmp.Or(o.judgeModel, g.JudgeModel)
-			}
-			if g.Kind() == eval.TrajectoryGrader {
-				g.TrajectoryMatchType, g.IgnoreArgs = cmp.Or(o.matchType, g.TrajectoryMatchType), append(g.IgnoreArgs, o.ignoreArgs...)
-			}
-		}
-	}
-	return runs.Config{Evaluators: specs, TraceFormat: o.format, Labels: labels, Track: new(!o.noTrack), RetainTrace: o.retain, Name: o.name}.Resolve(env)
-}
-
-// readFile reads the YAML config. A path in it is relative to the file, or else to the working folder.
-func (o *runOptions) readFile() ([]eval.GraderSpec, error) {
-	if o.configFile == "" {
-		return nil, nil
-	}
-	data, err := os.ReadFile(o.configFile)
-	if err != nil {
-		return nil, err
-	}
-	var document any
-	var file struct {
-		Evaluators                                 []eval.GraderSpec
-		EvalSet, TraceFormat, OutputFormat, Output string
-		Other                                      map[string]eval.JSON `json:",inline"`
-	}
-	if err = yaml.Unmarshal(textfile.Decode(data), &document); err == nil {
-		if data, err = json.Marshal(document); err == nil {
-			err = eval.Unmarshal(data, &file)
-		}
-	}
-	for key := range file.Other {
-		err = fmt.Errorf("%s is not a top-level key; graders and their options go under evaluators", key)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", o.configFile, err)
-	}
-	beside := func(path string) string {
-		near := filepath.Join(filepath.Dir(o.configFile), path)
-		if _, err := os.Stat(near); err != nil || path == "" || filepath.IsAbs(path) {
-			return path
-		}
-		return near
-	}
-	for i := range file.Evaluators {
-		file.Evaluators[i].Path = beside(file.Evaluators[i].Path)
-	}
-	o.evalSet, o.format, o.output = cmp.Or(o.evalSet, beside(file.EvalSet)), cmp.Or(o.format, file.TraceFormat), cmp.Or(o.output, file.OutputFormat, file.Output)
-	return file.Evaluators, nil
 }

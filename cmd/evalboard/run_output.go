@@ -42,12 +42,12 @@ type metricOutput struct {
 }
 
 func writeJSON(w io.Writer, r *eval.Run) {
-	out := runOutput{nil, r.Info.Errors, r.Info.Warnings, r.Info.UncoveredCases, r.Info.Performance, r.ID}
+	out := runOutput{Traces: nil, Errors: r.Info.Errors, Warnings: r.Info.Warnings, UncoveredCases: r.Info.UncoveredCases, Performance: r.Info.Performance, RunID: r.ID}
 	for i, results := range api.ResultsByItem(r) {
 		item := r.Items[i]
-		t := traceOutput{item.TraceID, item.CaseID, item.Performance.Counts.Invocations, item.Warnings, nil, item.Performance}
+		t := traceOutput{TraceID: item.TraceID, CaseID: item.CaseID, NumInvocations: item.Performance.Counts.Invocations, Warnings: item.Warnings, Metrics: nil, Performance: item.Performance}
 		for _, res := range results {
-			t.Metrics = append(t.Metrics, metricOutput{res.Grader, res.Score, api.EvalStatus(res), res.Detail.PerTurn, res.Detail.DurationMS, api.ErrorOf(res), res.Reasoning, api.Details(res)})
+			t.Metrics = append(t.Metrics, metricOutput{Name: res.Grader, Score: res.Score, Status: api.EvalStatus(res), PerTurn: res.Detail.PerTurn, DurationMS: res.Detail.DurationMS, Error: api.ErrorOf(res), Reasoning: res.Reasoning, Details: api.Details(res)})
 		}
 		out.Traces = append(out.Traces, t)
 	}

@@ -1,20 +1,13 @@
 package main
 
 import (
-	"cmp"
-	"errors"
-	"fmt"
 	"log/slog"
-	"net"
-	"net/http"
 	"os"
 	"runtime"
 	"runtime/debug"
-	"strings"
 
 	"github.com/spf13/cobra"
 
-	"evalboard/app/client"
 	"evalboard/app/server"
 )
 
@@ -48,30 +41,4 @@ func tuneCollector() (ballast []byte) {
 	}
 	debug.SetGCPercent(20)
 	return make([]byte, 40<<20)
-}
-
-func (a *app) healthCommand() *cobra.Command {
-	return &cobra.Command{Use: "health", Short: "Exit 0 if the server is ready, for a container's health check", Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error {
-		return a.client().JSON(cmd.Context(), http.MethodGet, "/api/ready", nil, nil)
-	}}
-}
-
-// client finds the server by the environment, else by the data folder. The local token goes only to the local server.
-func (a *app) client() client.Client {
-	local, _ := server.FindLocal(a.config.DataDir) // absent when no server runs here
-	c := client.Client{URL: cmp.Or(a.getenv("AGENTEVALS_SERVER_URL"), local.URL, fmt.Sprint("http://127.0.0.1:", a.config.Port)), Token: a.getenv("AGENTEVALS_TOKEN")}
-	if c.Token == "" && strings.TrimRight(strings.Replace(c.URL, "//localhost:", "//127.0.0.1:", 1), "/") == local.URL {
-		c.Token = local.Token
-	}
-	return c
-}
-
-// explain adds what to do when the server cannot be reached or wants a token.
-func explain(err error) error {
-	if e, ok := errors.AsType[*client.Error](err); ok && e.Status == http.StatusUnauthorized {
-		return fmt.Errorf("%w; set AGENTEVALS_TOKEN", err)
-	} else if _, unreachable := errors.AsType[*net.OpError](err); unreachable {
-		return fmt.Errorf("%w; start `evalboard serve`, or set AGENTEVALS_SERVER_URL", err)
-	}
-	return err
 }

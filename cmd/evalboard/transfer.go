@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"os"
 	"path/filepath"
 
@@ -14,37 +13,6 @@ import (
 	"evalboard/app/eval"
 	"evalboard/app/transfer"
 )
-
-// query binds flags to query parameters of the same meaning.
-type query struct {
-	cmd    *cobra.Command
-	values map[string]func() []string
-}
-
-func newQuery(cmd *cobra.Command) query {
-	q := query{cmd, map[string]func() []string{}}
-	q.flag("org", "orgId", "org to act in, for operators")
-	return q
-}
-
-func (q query) flag(name, parameter, usage string) {
-	value := q.cmd.Flags().String(name, "", usage)
-	q.values[parameter] = func() []string { return []string{*value} }
-}
-
-// list is flag for one that can be repeated.
-func (q query) list(name, parameter, usage string) {
-	values := q.cmd.Flags().StringArray(name, nil, usage)
-	q.values[parameter] = func() []string { return *values }
-}
-
-func (q query) encode() url.Values {
-	values := url.Values{}
-	for parameter, given := range q.values {
-		values[parameter] = given()
-	}
-	return values
-}
 
 // progress reports how much of a large upload has gone.
 type progress struct {
@@ -57,7 +25,8 @@ type progress struct {
 func (p *progress) Read(buffer []byte) (int, error) {
 	const step = 16 << 20
 	n, err := p.Reader.Read(buffer)
-	if p.sent += int64(n); p.sent/step > (p.sent-int64(n))/step {
+	p.sent += int64(n)
+	if p.sent/step > (p.sent-int64(n))/step {
 		fmt.Fprintf(p.out, "%s: sent %d of %d MiB\n", plain(p.name), p.sent>>20, p.size>>20)
 	}
 	return n, err

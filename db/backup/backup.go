@@ -37,8 +37,10 @@ func (t Tools) command(ctx context.Context, name string, connect bool, args ...s
 	if u, err := url.Parse(t.URL); err == nil && u.Scheme != "" {
 		query := u.Query()
 		password, _ := u.User.Password()
-		if password = cmp.Or(password, query.Get("password")); password != "" {
-			cmd.Env, u.User = append(os.Environ(), "PGPASSWORD="+password), url.User(u.User.Username())
+		password = cmp.Or(password, query.Get("password"))
+		if password != "" {
+			cmd.Env = append(os.Environ(), "PGPASSWORD="+password)
+			u.User = url.User(u.User.Username())
 		}
 		maps.DeleteFunc(query, func(name string, _ []string) bool { return name == "password" || strings.HasPrefix(name, "pool_") })
 		u.RawQuery = strings.ReplaceAll(query.Encode(), "+", "%20")
@@ -100,7 +102,8 @@ func (t Tools) Restore(ctx context.Context, path string, overwrite bool) error {
 		// COMMIT goes only after the whole backup has been read, so a damaged one changes nothing.
 		_, err := fmt.Fprintf(feed, "BEGIN;\nSET client_min_messages = warning;\nDROP SCHEMA IF EXISTS %s CASCADE;\n", pgx.Identifier{t.Store.Schema}.Sanitize())
 		restore := t.command(ctx, "pg_restore", false, "--no-owner", "--no-privileges", "--file=-", "--", path)
-		if restore.Stdout = feed; err == nil {
+		restore.Stdout = feed
+		if err == nil {
 			if err = run(restore); err == nil {
 				_, err = io.WriteString(feed, "\nCOMMIT;\n")
 			}
@@ -113,5 +116,8 @@ func (t Tools) Restore(ctx context.Context, path string, overwrite bool) error {
 	if err := run(load); err != nil {
 		return fmt.Errorf("nothing was restored: %w", err)
 	}
-	return cmp.Or(t.Store.Migrate(ctx), t.Store.Analyze(ctx))
+	if err := t.Store.Migrate(ctx); err != nil {
+		return err
+	}
+	return t.Store.Analyze(ctx)
 }

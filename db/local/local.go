@@ -146,7 +146,8 @@ func (p *Postgres) launch(cmd *exec.Cmd) error {
 		// The parent-death signal follows the thread that forked, so that thread must outlive the child.
 		runtime.LockOSThread()
 		err := cmd.Start()
-		if started <- err; err == nil {
+		started <- err
+		if err == nil {
 			_ = cmd.Wait() // its log says why it ended
 			close(p.exited)
 		}

@@ -1,17 +1,13 @@
 package api
 
 import (
-	"bufio"
 	"cmp"
-	"io"
 	"net/http"
 	"strings"
 
 	"evalboard/app/eval"
-	"evalboard/app/importer"
 	"evalboard/app/insight"
 	"evalboard/app/route"
-	"evalboard/app/transfer"
 )
 
 type datasetList struct {
@@ -41,7 +37,8 @@ type NewCase struct {
 func (s *Services) AddCase(c *route.Call, datasetID string, in NewCase) (*eval.EvalSet, error) {
 	if in.RunID != "" {
 		return s.Runs.AddCaseFromRun(c.Ctx, c.Actor, datasetID, in.RunID, in.Item, in.CaseID)
-	} else if strings.TrimSpace(in.Input) == "" {
+	}
+	if strings.TrimSpace(in.Input) == "" {
 		return nil, eval.FieldErrorf("input", "or runId is required")
 	}
 	turn := eval.ExpectedTurn{Turn: eval.Turn{User: in.Input, Reply: in.Expected}, HasReply: in.Expected != ""}
@@ -61,27 +58,6 @@ func (s *Services) UploadDataset(c *route.Call) (*eval.EvalSet, error) {
 type MustPass struct {
 	CaseID   string `json:"caseId" form:"caseId"`
 	MustPass bool   `json:"mustPass" form:"mustPass"`
-}
-
-type importForm struct {
-	Files     []upload `json:"files" doc:"promptfoo, Inspect AI or ADK results; CSV or JSON Lines of scores; our own export"`
-	Agent     string   `json:"agent,omitempty"`
-	Dataset   string   `json:"dataset,omitempty"`
-	Columns   string   `json:"columns,omitempty" doc:"field=column pairs, such as case=task_id,score=reward"`
-	DateOrder string   `json:"dateOrder,omitempty" doc:"dmy or mdy"`
-}
-
-type importInput struct {
-	Form importForm `spooled:"true"`
-}
-
-// Import stores the files in the call's form.
-func (s *Services) Import(c *route.Call) (done transfer.Imported, err error) {
-	err = c.ReadImport(func(files []importer.File, o importer.Options) (err error) {
-		done, err = s.Transfer.Import(c.Ctx, c.Actor, files, o)
-		return err
-	})
-	return done, err
 }
 
 func refOf(set *eval.EvalSet, err error) (eval.DatasetRef, error) {
@@ -118,39 +94,4 @@ func (a *API) dataRoutes() {
 	handle(g, op{route: "PUT /api/datasets/:id/must-pass", need: eval.MayAdminister, summary: "Mark a case as one that must pass the gate", status: http.StatusNoContent}, func(c *route.Call, in *withIDAndBody[MustPass]) (none, error) {
 		return none{}, a.Runs.MarkMustPass(c.Ctx, c.Actor, in.ID, in.Body.CaseID, in.Body.MustPass)
 	})
-
-	g.tag = "Import and export"
-	handle(g, op{route: "POST /api/import", need: eval.MaySend, summary: "Import result files, all or none", status: http.StatusCreated}, func(c *route.Call, _ *importInput) (transfer.Imported, error) {
-		return a.Import(c)
-	})
-	handle(g, op{route: "GET /api/export", need: eval.MayRead, summary: "Stream the matching runs as JSON Lines or CSV"}, func(c *route.Call, in *transfer.ExportQuery) (none, error) {
-		name, write, err := a.Transfer.Export(c.Ctx, c.Actor.Scope, *in)
-		if err != nil {
-			return none{}, err
-		}
-		return none{}, download(c, name, write)
-	})
-	handle(g, op{route: "POST /api/sample", need: eval.MayAdminister, summary: "Load the synthetic sample data", status: http.StatusNoContent}, func(c *route.Call, _ *none) (none, error) {
-		return none{}, a.Sample.Load(c.Ctx, c.Actor)
-	})
-	handle(g, op{route: "DELETE /api/sample", need: eval.MayAdminister, summary: "Remove the sample data", status: http.StatusNoContent}, func(c *route.Call, _ *none) (none, error) {
-		return none{}, a.Sample.Remove(c.Ctx, c.Actor)
-	})
-}
-
-func download(c *route.Call, name string, write func(io.Writer) error) error {
-	contentType := "application/jsonl"
-	if strings.HasSuffix(name, ".csv") {
-		contentType = "text/csv; charset=utf-8"
-	}
-	c.Attach(name, contentType)
-	out := bufio.NewWriterSize(c.Response(), 64<<10)
-	if err := write(out); err != nil {
-		c.Response().Header().Del("Content-Disposition")
-		return err
-	}
-	if !c.Response().Committed {
-		c.Response().WriteHeader(http.StatusOK)
-	}
-	return out.Flush()
 }

@@ -53,7 +53,8 @@ func (q Queries) Scores(ctx context.Context, s Selection, page Page) (places []P
 	s.InSeries = true
 	list := s.page(page, "p.score")
 	err = q.prepared(ctx, list.sql, list.args, []any{&p.StartedAt, &p.RunKey, &p.Seq, &score}, func() error {
-		places, scores = append(places, p), append(scores, score)
+		places = append(places, p)
+		scores = append(scores, score)
 		return nil
 	})
 	if !page.Ascending {

@@ -1,37 +1,11 @@
 package db
 
 import (
-	"cmp"
 	"context"
 	"time"
 
 	"evalboard/app/eval"
 )
-
-// Orgs lists the orgs in the scope.
-func (q Queries) Orgs(ctx context.Context, scope eval.Scope) (orgs []eval.Org, err error) {
-	var o eval.Org
-	err = q.prepared(ctx, `SELECT id, name, retention_days FROM orgs WHERE $1 OR id = $2 ORDER BY id <> 'default', name`, []any{scope.All, scope.Org},
-		[]any{&o.ID, &o.Name, &o.RetentionDays}, func() error {
-			orgs = append(orgs, o)
-			return nil
-		})
-	return orgs, err
-}
-
-// Org finds one org.
-func (q Queries) Org(ctx context.Context, id string) (eval.Org, error) {
-	orgs, err := q.Orgs(ctx, eval.In(id))
-	if err != nil || len(orgs) == 0 {
-		return eval.Org{}, cmp.Or(err, notFound("org "+id))
-	}
-	return orgs[0], nil
-}
-
-// PutOrg creates or changes the transaction's org.
-func (t *Tx) PutOrg(ctx context.Context, name string, retentionDays int) error {
-	return t.exec(ctx, `INSERT INTO orgs VALUES (?, ?, ?) ON CONFLICT (id) DO UPDATE SET name = excluded.name, retention_days = excluded.retention_days`, t.Org, name, retentionDays)
-}
 
 // Users lists the scope's people.
 func (q Queries) Users(ctx context.Context, scope eval.Scope) ([]eval.User, error) {
@@ -118,48 +92,4 @@ func (s *Store) Invitation(ctx context.Context, hash []byte) (Invitation, error)
 // UseInvitation spends a link. The first operator's link takes those of other starts with it.
 func (t *Tx) UseInvitation(ctx context.Context, i Invitation) error {
 	return t.change(ctx, "link", `DELETE FROM invitations WHERE hash = ?0 OR (?1 = '' AND invited_by = '')`, i.Hash, i.InvitedBy)
-}
-
-const tokenColumns = `id, org_id, name, role, created_at, last_used_at`
-
-// Tokens lists the scope's tokens.
-func (q Queries) Tokens(ctx context.Context, scope eval.Scope) ([]eval.Token, error) {
-	return all[eval.Token](ctx, q, `SELECT `+tokenColumns+` FROM tokens WHERE ? ORDER BY created_at DESC`, inScope("org_id", scope))
-}
-
-// Token finds a token in the scope.
-func (q Queries) Token(ctx context.Context, scope eval.Scope, id string) (eval.Token, error) {
-	return one[eval.Token](ctx, q, "token "+id, `SELECT `+tokenColumns+` FROM tokens WHERE id = ? AND ?`, id, inScope("org_id", scope))
-}
-
-// AddToken stores a token's hash.
-func (t *Tx) AddToken(ctx context.Context, token eval.Token, hash []byte) error {
-	return t.exec(ctx, `INSERT INTO tokens VALUES (?, ?, ?, ?, ?, ?)`, token.ID, t.Org, hash, token.Name, token.Role, t.Now)
-}
-
-// DeleteToken revokes a token.
-func (t *Tx) DeleteToken(ctx context.Context, id string) error {
-	return t.change(ctx, "token "+id, `DELETE FROM tokens WHERE id = ? AND org_id = ?`, id, t.Org)
-}
-
-// Bearer returns who a token stands for, or nil. It notes the use, to the minute.
-func (s *Store) Bearer(ctx context.Context, hash []byte) (*eval.Actor, error) {
-	var a eval.Actor
-	var used *time.Time
-	err := s.preparedRow(ctx, `SELECT id, name, role, org_id, last_used_at FROM tokens WHERE hash = $1`, []any{hash},
-		&a.ID, &a.Name, (*string)(&a.Role), &a.Org, &used)
-	if err != nil || a.ID == "" {
-		return nil, err
-	}
-	if now := s.now(); used == nil || now.Sub(*used) > time.Minute {
-		err = s.exec(ctx, `UPDATE tokens SET last_used_at = ? WHERE id = ?`, now, a.ID)
-	}
-	return &a, err
-}
-
-// Sweep deletes expired sign-ins, links and holds, and deliveries older than 90 days, in every org.
-func (s *Store) Sweep(ctx context.Context) error {
-	return s.exec(ctx, `WITH a AS (DELETE FROM sign_ins WHERE expires_at < ?0), b AS (DELETE FROM invitations WHERE expires_at < ?0),
-		c AS (DELETE FROM sign_in_attempts WHERE until < ?0), d AS (DELETE FROM review_holds WHERE until < ?0::timestamptz - interval '1 day')
-		DELETE FROM deliveries WHERE created_at < ?0::timestamptz - interval '90 days'`, s.now())
 }

@@ -1,0 +1,71 @@
+package api
+
+import (
+	"bufio"
+	"io"
+	"net/http"
+	"strings"
+
+	"evalboard/app/eval"
+	"evalboard/app/importer"
+	"evalboard/app/route"
+	"evalboard/app/transfer"
+)
+
+type importForm struct {
+	Files     []upload `json:"files" doc:"promptfoo, Inspect AI or ADK results; CSV or JSON Lines of scores; our own export"`
+	Agent     string   `json:"agent,omitempty"`
+	Dataset   string   `json:"dataset,omitempty"`
+	Columns   string   `json:"columns,omitempty" doc:"field=column pairs, such as case=task_id,score=reward"`
+	DateOrder string   `json:"dateOrder,omitempty" doc:"dmy or mdy"`
+}
+
+type importInput struct {
+	Form importForm `spooled:"true"`
+}
+
+// Import stores the files in the call's form.
+func (s *Services) Import(c *route.Call) (done transfer.Imported, err error) {
+	err = c.ReadImport(func(files []importer.File, o importer.Options) (err error) {
+		done, err = s.Transfer.Import(c.Ctx, c.Actor, files, o)
+		return err
+	})
+	return done, err
+}
+
+func (a *API) transferRoutes() {
+	g := group{API: a, tag: "Import and export", style: ours}
+	handle(g, op{route: "POST /api/import", need: eval.MaySend, summary: "Import result files, all or none", status: http.StatusCreated}, func(c *route.Call, _ *importInput) (transfer.Imported, error) {
+		return a.Import(c)
+	})
+	handle(g, op{route: "GET /api/export", need: eval.MayRead, summary: "Stream the matching runs as JSON Lines or CSV"}, func(c *route.Call, in *transfer.ExportQuery) (none, error) {
+		name, write, err := a.Transfer.Export(c.Ctx, c.Actor.Scope, *in)
+		if err != nil {
+			return none{}, err
+		}
+		return none{}, download(c, name, write)
+	})
+	handle(g, op{route: "POST /api/sample", need: eval.MayAdminister, summary: "Load the synthetic sample data", status: http.StatusNoContent}, func(c *route.Call, _ *none) (none, error) {
+		return none{}, a.Sample.Load(c.Ctx, c.Actor)
+	})
+	handle(g, op{route: "DELETE /api/sample", need: eval.MayAdminister, summary: "Remove the sample data", status: http.StatusNoContent}, func(c *route.Call, _ *none) (none, error) {
+		return none{}, a.Sample.Remove(c.Ctx, c.Actor)
+	})
+}
+
+func download(c *route.Call, name string, write func(io.Writer) error) error {
+	contentType := "application/jsonl"
+	if strings.HasSuffix(name, ".csv") {
+		contentType = "text/csv; charset=utf-8"
+	}
+	c.Attach(name, contentType)
+	out := bufio.NewWriterSize(c.Response(), 64<<10)
+	if err := write(out); err != nil {
+		c.Response().Header().Del("Content-Disposition")
+		return err
+	}
+	if !c.Response().Committed {
+		c.Response().WriteHeader(http.StatusOK)
+	}
+	return out.Flush()
+}

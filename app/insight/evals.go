@@ -1,0 +1,60 @@
+package insight
+
+import (
+	"context"
+	"slices"
+
+	"evalboard/app/eval"
+	"evalboard/db"
+)
+
+// EvalQuery selects Eval health's list of evals.
+type EvalQuery struct {
+	Status string `query:"status" doc:"running, done or error"`
+	Team   string `query:"team"`
+	Limit  *int   `query:"limit" doc:"Default 50; at most 200"`
+}
+
+// EvalStatus is a run's status in Eval health's words.
+func EvalStatus(r *eval.Run) string {
+	switch verdict := r.Verdict(); {
+	case r.Status.Active():
+		return "running"
+	case verdict == eval.Errored || r.Status == eval.RunCancelled:
+		return "error"
+	}
+	return "done"
+}
+
+// Evals lists runs, newest first, with the first result of each.
+func (s *Service) Evals(ctx context.Context, scope eval.Scope, q EvalQuery) ([]*eval.Run, error) {
+	limit, err := CheckLimit(q.Limit, 50, 200)
+	filters := map[string][]db.Filter{
+		"":        {{}},
+		"running": {{Statuses: []eval.RunStatus{eval.RunQueued, eval.RunRunning}}},
+		"done":    {{Statuses: []eval.RunStatus{eval.RunSucceeded, eval.RunFailed}, NotErrored: true}},
+		"error":   {{Verdict: eval.Errored}, {Statuses: []eval.RunStatus{eval.RunCancelled}}},
+	}[q.Status]
+	if filters == nil {
+		return nil, eval.FieldErrorf("status", "must be running, done or error")
+	}
+	if err != nil {
+		return nil, err
+	}
+	var runs []*eval.Run
+	for _, f := range filters {
+		f.Scope, f.Team = scope, q.Team
+		sel, err := s.Store.Select(ctx, f)
+		if err != nil {
+			return nil, err
+		}
+		found, err := s.Store.Runs(ctx, sel, db.Page{Limit: limit})
+		if err != nil {
+			return nil, err
+		}
+		runs = append(runs, found...)
+	}
+	slices.SortFunc(runs, func(a, b *eval.Run) int { return db.Row{Run: b}.Position().Compare(db.Row{Run: a}.Position()) })
+	runs = runs[:min(limit, len(runs))]
+	return runs, s.Store.LoadResults(ctx, 1, runs...)
+}

@@ -1,0 +1,36 @@
+package insight
+
+import (
+	"context"
+
+	"evalboard/app/eval"
+)
+
+// Option is one choice of a filter.
+type Option struct {
+	ID   string `json:"id"`
+	Name string `json:"name"`
+}
+
+// options lists each id once: an operator sees the same one in several orgs.
+func options[T any](list []T, option func(T) Option) (out []Option) {
+	seen := map[string]bool{"": true}
+	for _, v := range list {
+		if o := option(v); !seen[o.ID] {
+			out = append(out, o)
+			seen[o.ID] = true
+		}
+	}
+	return out
+}
+
+func agentOptions(agents []eval.Agent) []Option {
+	return options(agents, func(a eval.Agent) Option { return Option{a.ID, a.Name} })
+}
+
+func (s *Service) datasetOptions(ctx context.Context, scope eval.Scope) ([]Option, error) {
+	datasets, err := s.Store.Datasets(ctx, scope)
+	return options(datasets, datasetOption), err
+}
+
+func datasetOption(d eval.Dataset) Option { return Option{d.ID, d.Name} }

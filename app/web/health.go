@@ -1,0 +1,57 @@
+package web
+
+import (
+	"slices"
+	"time"
+
+	"evalboard/app/api"
+	"evalboard/app/eval"
+	"evalboard/app/insight"
+	"evalboard/app/route"
+	"evalboard/views"
+)
+
+type healthPage struct {
+	api.Trends
+	Latest []latestEval     `json:"latest"`
+	Teams  []insight.Option `json:"teams,omitempty"`
+	Health insight.Health   `json:"-"`
+	// Unscored counts the pending and skipped runs, up to insight.UnscoredLimit.
+	Unscored int `json:"unscoredRuns"`
+}
+
+type latestEval struct {
+	RunID     string      `json:"runId"`
+	OrgID     string      `json:"orgId"`
+	Name      string      `json:"name"`
+	Agent     string      `json:"agentName"`
+	Verdict   eval.Status `json:"verdict"`
+	Score     *float64    `json:"score"`
+	StartedAt time.Time   `json:"startedAt"`
+}
+
+func (w *Web) health(c *route.Call, q *insight.HealthQuery) (*healthPage, error) {
+	h, err := w.Insight.Health(c.Ctx, c.Actor.Scope, *q)
+	if err != nil {
+		return nil, err
+	}
+	p := &healthPage{Trends: api.TrendsOf(h), Health: h}
+	for _, point := range slices.Backward(h.Points[max(0, len(h.Points)-5):]) {
+		agent := eval.Or(h.Agents[point.AgentKey], eval.Agent{}).Name
+		p.Latest = append(p.Latest, latestEval{RunID: point.RunID, OrgID: point.OrgID, Name: (&eval.Run{ID: point.RunID, Name: point.Name}).Title(), Agent: agent, Verdict: point.Verdict, Score: point.Score, StartedAt: point.StartedAt})
+	}
+	p.Unscored, err = w.Insight.Unscored(c.Ctx, c.Actor.Scope, h)
+	return p, err
+}
+
+func (w *Web) healthRoutes() {
+	page(w.section("/evals"), "/evals", views.New("health"), func(c *route.Call, q *insight.HealthQuery) (*healthPage, error) {
+		p, err := w.health(c, q)
+		if err != nil {
+			return nil, err
+		}
+		teams, err := w.Store.TeamNames(c.Ctx, c.Actor.Scope)
+		p.Teams = choices(teams)
+		return p, err
+	})
+}

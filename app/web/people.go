@@ -1,0 +1,50 @@
+package web
+
+import (
+	"evalboard/app/api"
+	"evalboard/app/auth"
+	"evalboard/app/eval"
+	"evalboard/app/insight"
+	"evalboard/app/route"
+)
+
+type peoplePage struct {
+	Users []eval.User      `json:"users"`
+	Link  string           `json:"link,omitempty"`
+	Roles []insight.Option `json:"-"`
+}
+
+type grantForm struct {
+	api.ByID
+	api.Grant
+}
+
+// grantable leaves the operator role, which is last, to operators.
+func grantable(c *route.Call, roles []eval.Role) []insight.Option {
+	if c.Actor.Role != eval.Operator {
+		roles = roles[:len(roles)-1]
+	}
+	return choices(roles)
+}
+
+func (w *Web) peopleRoutes(s section) {
+	const path = "/settings/people"
+	show := revealing(s, path, "people", func(c *route.Call, _ *none) (*peoplePage, error) {
+		users, err := w.Store.Users(c.Ctx, c.Actor.Scope)
+		return &peoplePage{Users: users, Roles: grantable(c, auth.PeopleRoles)}, err
+	})
+	action(s, path, s.need, func(c *route.Call, f *api.Grant) (string, error) {
+		link, err := w.Invite(c, *f)
+		return show(c, err, func(p *peoplePage) { p.Link = link.URL })
+	})
+	action(s, path+"/:id/reset", s.need, func(c *route.Call, in *api.ByID) (string, error) {
+		link, err := w.Auth.ResetLink(c.Ctx, c.Actor, in.ID)
+		return show(c, err, func(p *peoplePage) { p.Link = w.BaseURL(c) + link })
+	})
+	action(s, path+"/:id/role", s.need, func(c *route.Call, f *grantForm) (string, error) {
+		return saved(here(c, path)), w.Auth.SetRole(c.Ctx, c.Actor, f.ID, f.Role)
+	})
+	action(s, path+"/:id/remove", s.need, func(c *route.Call, in *api.ByID) (string, error) {
+		return here(c, path), w.Auth.Remove(c.Ctx, c.Actor, in.ID)
+	})
+}
