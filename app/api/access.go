@@ -3,7 +3,6 @@ package api
 import (
 	"cmp"
 	"io"
-	"net/http"
 	"strconv"
 
 	"evalboard/app/auth"
@@ -90,49 +89,49 @@ type tokenList struct {
 
 func (a *API) accessRoutes() {
 	g := group{API: a, tag: "Access", style: ours}
-	handle(g, op{route: "GET /api/orgs", need: eval.MayRead, summary: "List orgs"}, func(c *route.Call, _ *none) (out orgList, err error) {
+	handle(g, answers("GET /api/orgs", eval.MayRead, "List orgs"), func(c *route.Call, _ *none) (out orgList, err error) {
 		out.Orgs, err = a.Store.Orgs(c.Ctx, c.Actor.Scope)
 		return out, err
 	})
-	handle(g, op{route: "POST /api/orgs", need: eval.MayOperate, summary: "Create an org", status: http.StatusCreated}, func(c *route.Call, in *withBody[Named]) (eval.Org, error) {
+	handle(g, created("POST /api/orgs", eval.MayOperate, "Create an org"), func(c *route.Call, in *withBody[Named]) (eval.Org, error) {
 		return a.Auth.CreateOrg(c.Ctx, c.Actor, in.Body.Name)
 	})
-	handle(g, op{route: "PATCH /api/orgs/:id", need: eval.MayAdminister, summary: "Rename an org or set its retention"}, func(c *route.Call, in *withIDAndBody[auth.OrgChange]) (eval.Org, error) {
+	handle(g, answers("PATCH /api/orgs/:id", eval.MayAdminister, "Rename an org or set its retention"), func(c *route.Call, in *withIDAndBody[auth.OrgChange]) (eval.Org, error) {
 		actor, err := a.InOrg(c, in.ID)
 		if err != nil {
 			return eval.Org{}, err
 		}
 		return a.Auth.ChangeOrg(c.Ctx, actor, in.Body)
 	})
-	handle(g, op{route: "GET /api/tokens", need: eval.MayAdminister, summary: "List tokens"}, func(c *route.Call, _ *none) (out tokenList, err error) {
+	handle(g, answers("GET /api/tokens", eval.MayAdminister, "List tokens"), func(c *route.Call, _ *none) (out tokenList, err error) {
 		out.Tokens, err = a.Store.Tokens(c.Ctx, c.Actor.Scope)
 		return out, err
 	})
-	handle(g, op{route: "POST /api/tokens", need: eval.MayAdminister, summary: "Create a token", status: http.StatusCreated}, func(c *route.Call, in *withBody[Grant]) (NewToken, error) {
+	handle(g, created("POST /api/tokens", eval.MayAdminister, "Create a token"), func(c *route.Call, in *withBody[Grant]) (NewToken, error) {
 		return a.CreateToken(c, in.Body)
 	})
-	handle(g, op{route: "DELETE /api/tokens/:id", need: eval.MayAdminister, summary: "Revoke a token", status: http.StatusNoContent}, func(c *route.Call, in *ByID) (none, error) {
+	handle(g, noContent("DELETE /api/tokens/:id", eval.MayAdminister, "Revoke a token"), func(c *route.Call, in *ByID) (none, error) {
 		return none{}, a.Auth.RevokeToken(c.Ctx, c.Actor, in.ID)
 	})
-	handle(g, op{route: "GET /api/users", need: eval.MayAdminister, summary: "List people"}, func(c *route.Call, _ *none) (out userList, err error) {
+	handle(g, answers("GET /api/users", eval.MayAdminister, "List people"), func(c *route.Call, _ *none) (out userList, err error) {
 		out.Users, err = a.Store.Users(c.Ctx, c.Actor.Scope)
 		return out, err
 	})
-	handle(g, op{route: "POST /api/invitations", need: eval.MayAdminister, summary: "Make an invitation link", status: http.StatusCreated}, func(c *route.Call, in *withBody[Grant]) (Link, error) {
+	handle(g, created("POST /api/invitations", eval.MayAdminister, "Make an invitation link"), func(c *route.Call, in *withBody[Grant]) (Link, error) {
 		return a.Invite(c, in.Body)
 	})
-	handle(g, op{route: "POST /api/users/:id/reset", need: eval.MayAdminister, summary: "Make a password reset link", status: http.StatusCreated}, func(c *route.Call, in *ByID) (Link, error) {
+	handle(g, created("POST /api/users/:id/reset", eval.MayAdminister, "Make a password reset link"), func(c *route.Call, in *ByID) (Link, error) {
 		path, err := a.Auth.ResetLink(c.Ctx, c.Actor, in.ID)
 		return Link{a.BaseURL(c) + path}, err
 	})
-	handle(g, op{route: "PATCH /api/users/:id", need: eval.MayAdminister, summary: "Change a person's role", status: http.StatusNoContent}, func(c *route.Call, in *withIDAndBody[Grant]) (none, error) {
+	handle(g, noContent("PATCH /api/users/:id", eval.MayAdminister, "Change a person's role"), func(c *route.Call, in *withIDAndBody[Grant]) (none, error) {
 		return none{}, a.Auth.SetRole(c.Ctx, c.Actor, in.ID, in.Body.Role)
 	})
-	handle(g, op{route: "DELETE /api/users/:id", need: eval.MayAdminister, summary: "Remove a person", status: http.StatusNoContent}, func(c *route.Call, in *ByID) (none, error) {
+	handle(g, noContent("DELETE /api/users/:id", eval.MayAdminister, "Remove a person"), func(c *route.Call, in *ByID) (none, error) {
 		return none{}, a.Auth.Remove(c.Ctx, c.Actor, in.ID)
 	})
-	handle(g, op{route: "GET /api/audit", need: eval.MayAdminister, summary: "List the audit log, newest first"}, a.Audit)
-	handle(g, op{route: "GET /api/audit/export", need: eval.MayAdminister, summary: "Stream the audit log as CSV"}, func(c *route.Call, in *db.AuditFilter) (none, error) {
+	handle(g, answers("GET /api/audit", eval.MayAdminister, "List the audit log, newest first"), a.Audit)
+	handle(g, answers("GET /api/audit/export", eval.MayAdminister, "Stream the audit log as CSV"), func(c *route.Call, in *db.AuditFilter) (none, error) {
 		return none{}, download(c, "audit.csv", func(w io.Writer) error { return a.Transfer.WriteAudit(c.Ctx, c.Actor.Scope, *in, w) })
 	})
 }

@@ -1,7 +1,6 @@
 package api
 
 import (
-	"net/http"
 	"time"
 
 	"evalboard/app/eval"
@@ -35,27 +34,27 @@ type ChangeRef struct {
 
 func (a *API) agentRoutes() {
 	g := group{API: a, tag: "Agents", style: ours}
-	handle(g, op{route: "GET /api/agents", need: eval.MayRead, summary: "List agent cards"}, func(c *route.Call, _ *none) (cardList, error) {
+	handle(g, answers("GET /api/agents", eval.MayRead, "List agent cards"), func(c *route.Call, _ *none) (cardList, error) {
 		agents, err := a.Store.Agents(c.Ctx, c.Actor.Scope)
 		return cardList{mapped(agents, func(agent eval.Agent) Card { return CardOf(&agent) })}, err
 	})
-	handle(g, op{route: "GET /api/agents/:id", need: eval.MayRead, summary: "Get a card"}, func(c *route.Call, in *ByID) (Card, error) {
+	handle(g, answers("GET /api/agents/:id", eval.MayRead, "Get a card"), func(c *route.Call, in *ByID) (Card, error) {
 		return carded(a.Store.Agent(c.Ctx, c.Actor.Org, in.ID))
 	})
-	handle(g, op{route: "PUT /api/agents/:id", need: eval.MayAdminister, summary: "Create or change a card"}, func(c *route.Call, in *withIDAndBody[runs.CardChange]) (Card, error) {
+	handle(g, answers("PUT /api/agents/:id", eval.MayAdminister, "Create or change a card"), func(c *route.Call, in *withIDAndBody[runs.CardChange]) (Card, error) {
 		return carded(a.Runs.PutCard(c.Ctx, c.Actor, in.ID, in.Body))
 	})
-	handle(g, op{route: "DELETE /api/agents/:id", need: eval.MayAdminister, summary: "Delete a card and its runs", status: http.StatusNoContent}, func(c *route.Call, in *ByID) (none, error) {
+	handle(g, noContent("DELETE /api/agents/:id", eval.MayAdminister, "Delete a card and its runs"), func(c *route.Call, in *ByID) (none, error) {
 		return none{}, a.Runs.DeleteAgent(c.Ctx, c.Actor, in.ID)
 	})
-	handle(g, op{route: "GET /api/agents/:id/changes", need: eval.MayRead, summary: "List where the agent's score shifted, oldest first"}, func(c *route.Call, in *ByID) (out changeList, err error) {
+	handle(g, answers("GET /api/agents/:id/changes", eval.MayRead, "List where the agent's score shifted, oldest first"), func(c *route.Call, in *ByID) (out changeList, err error) {
 		agent, err := a.Store.Agent(c.Ctx, c.Actor.Org, in.ID)
 		if err == nil {
 			out.Changes, err = a.Insight.Changes(c.Ctx, agent, time.Time{}, 1000)
 		}
 		return out, err
 	})
-	handle(g, op{route: "POST /api/agents/:id/changes/:change/acknowledge", need: eval.MayAdminister, summary: "Take a change off the Overview", status: http.StatusNoContent}, func(c *route.Call, in *ChangeRef) (none, error) {
+	handle(g, noContent("POST /api/agents/:id/changes/:change/acknowledge", eval.MayAdminister, "Take a change off the Overview"), func(c *route.Call, in *ChangeRef) (none, error) {
 		return none{}, a.Runs.Acknowledge(c.Ctx, c.Actor, in.ID, in.Change)
 	})
 }

@@ -2,7 +2,6 @@ package api
 
 import (
 	"cmp"
-	"net/http"
 
 	"evalboard/app/alert"
 	"evalboard/app/eval"
@@ -29,17 +28,17 @@ type createdChannel struct {
 
 func (a *API) alertRoutes() {
 	g := group{API: a, tag: "Alerts", style: ours}
-	handle(g, op{route: "GET /api/alerts", need: eval.MayAdminister, summary: "List alert channels and their deliveries"}, func(c *route.Call, _ *none) (ChannelList, error) {
+	handle(g, answers("GET /api/alerts", eval.MayAdminister, "List alert channels and their deliveries"), func(c *route.Call, _ *none) (ChannelList, error) {
 		return a.Channels(c)
 	})
-	handle(g, op{route: "POST /api/alerts", need: eval.MayAdminister, summary: "Add an alert channel", status: http.StatusCreated}, func(c *route.Call, in *withBody[alert.NewChannel]) (out createdChannel, err error) {
+	handle(g, created("POST /api/alerts", eval.MayAdminister, "Add an alert channel"), func(c *route.Call, in *withBody[alert.NewChannel]) (out createdChannel, err error) {
 		out.Channel, out.Secret, err = a.Alerts.AddChannel(c.Ctx, c.Actor, in.Body)
 		return out, err
 	})
-	handle(g, op{route: "POST /api/alerts/:id/test", need: eval.MayAdminister, summary: "Send a test alert"}, func(c *route.Call, in *ByID) (eval.Delivery, error) {
+	handle(g, answers("POST /api/alerts/:id/test", eval.MayAdminister, "Send a test alert"), func(c *route.Call, in *ByID) (eval.Delivery, error) {
 		return a.Alerts.Test(c.Ctx, c.Actor, in.ID)
 	})
-	handle(g, op{route: "DELETE /api/alerts/:id", need: eval.MayAdminister, summary: "Delete an alert channel", status: http.StatusNoContent}, func(c *route.Call, in *ByID) (none, error) {
+	handle(g, noContent("DELETE /api/alerts/:id", eval.MayAdminister, "Delete an alert channel"), func(c *route.Call, in *ByID) (none, error) {
 		return none{}, a.Alerts.DeleteChannel(c.Ctx, c.Actor, in.ID)
 	})
 }

@@ -79,12 +79,26 @@ type group struct {
 	scores    bool
 }
 
-// op is one route: "POST /api/runs", who may call it, and its status on success if that is not 200.
+// op is one route: "POST /api/runs", who may call it, and its status on success.
 type op struct {
 	route   string
 	need    eval.Permission
 	summary string
 	status  int
+}
+
+// These make an op with each status.
+var (
+	answers   = withStatus(http.StatusOK)
+	created   = withStatus(http.StatusCreated)
+	accepted  = withStatus(http.StatusAccepted)
+	noContent = withStatus(http.StatusNoContent)
+)
+
+func withStatus(status int) func(route string, need eval.Permission, summary string) op {
+	return func(route string, need eval.Permission, summary string) op {
+		return op{route: route, need: need, summary: summary, status: status}
+	}
 }
 
 // none is the input of a route without any, or the output of one that answers 204 or writes by itself.
@@ -94,7 +108,6 @@ type none struct{}
 // JSON. A Form field only documents a multipart body, which the handler reads as a stream.
 func handle[In, Out any](g group, o op, fn func(*route.Call, *In) (Out, error)) {
 	method, path, _ := strings.Cut(o.route, " ")
-	o.status = cmp.Or(o.status, http.StatusOK)
 	in := reflect.TypeFor[In]()
 	body, hasBody := in.FieldByName("Body")
 	form, _ := in.FieldByName("Form")

@@ -2,7 +2,6 @@ package api
 
 import (
 	"cmp"
-	"net/http"
 	"strings"
 
 	"evalboard/app/eval"
@@ -69,18 +68,18 @@ func refOf(set *eval.EvalSet, err error) (eval.DatasetRef, error) {
 
 func (a *API) dataRoutes() {
 	g := group{API: a, tag: "Datasets", style: ours}
-	handle(g, op{route: "GET /api/datasets", need: eval.MayRead, summary: "List datasets"}, func(c *route.Call, _ *none) (out datasetList, err error) {
+	handle(g, answers("GET /api/datasets", eval.MayRead, "List datasets"), func(c *route.Call, _ *none) (out datasetList, err error) {
 		out.Datasets, err = a.Store.Datasets(c.Ctx, c.Actor.Scope)
 		return out, err
 	})
-	handle(g, op{route: "POST /api/datasets", need: eval.MayAdminister, summary: "Upload a dataset, or a new version of one", status: http.StatusCreated}, func(c *route.Call, _ *withForm[datasetForm]) (eval.DatasetRef, error) {
+	handle(g, created("POST /api/datasets", eval.MayAdminister, "Upload a dataset, or a new version of one"), func(c *route.Call, _ *withForm[datasetForm]) (eval.DatasetRef, error) {
 		return refOf(a.UploadDataset(c))
 	})
-	handle(g, op{route: "GET /api/datasets/:id", need: eval.MayRead, summary: "Get a dataset's cases"}, func(c *route.Call, in *insight.DatasetQuery) (datasetDetail, error) {
+	handle(g, answers("GET /api/datasets/:id", eval.MayRead, "Get a dataset's cases"), func(c *route.Call, in *insight.DatasetQuery) (datasetDetail, error) {
 		view, err := a.Insight.Dataset(c.Ctx, c.Actor.Org, *in)
 		return datasetDetail{view, eval.Or(view.Set, eval.EvalSet{}).Cases}, err
 	})
-	handle(g, op{route: "GET /api/datasets/:id/download", need: eval.MayRead, summary: "Download a dataset as an ADK eval set"}, func(c *route.Call, in *insight.DatasetQuery) (eval.JSON, error) {
+	handle(g, answers("GET /api/datasets/:id/download", eval.MayRead, "Download a dataset as an ADK eval set"), func(c *route.Call, in *insight.DatasetQuery) (eval.JSON, error) {
 		view, err := a.Insight.Dataset(c.Ctx, c.Actor.Org, *in)
 		if err != nil || view.Set == nil {
 			return nil, cmp.Or(err, eval.Errorf(eval.NotFound, "dataset %s has no cases", in.ID))
@@ -88,10 +87,10 @@ func (a *API) dataRoutes() {
 		c.Attach(view.ID+".evalset.json", "application/json")
 		return view.Set.Document, nil
 	})
-	handle(g, op{route: "POST /api/datasets/:id/cases", need: eval.MayAdminister, summary: "Add a case, making the dataset if need be", status: http.StatusCreated}, func(c *route.Call, in *withIDAndBody[NewCase]) (eval.DatasetRef, error) {
+	handle(g, created("POST /api/datasets/:id/cases", eval.MayAdminister, "Add a case, making the dataset if need be"), func(c *route.Call, in *withIDAndBody[NewCase]) (eval.DatasetRef, error) {
 		return refOf(a.AddCase(c, in.ID, in.Body))
 	})
-	handle(g, op{route: "PUT /api/datasets/:id/must-pass", need: eval.MayAdminister, summary: "Mark a case as one that must pass the gate", status: http.StatusNoContent}, func(c *route.Call, in *withIDAndBody[MustPass]) (none, error) {
+	handle(g, noContent("PUT /api/datasets/:id/must-pass", eval.MayAdminister, "Mark a case as one that must pass the gate"), func(c *route.Call, in *withIDAndBody[MustPass]) (none, error) {
 		return none{}, a.Runs.MarkMustPass(c.Ctx, c.Actor, in.ID, in.Body.CaseID, in.Body.MustPass)
 	})
 }

@@ -52,20 +52,20 @@ type validation struct {
 
 func (a *API) evaluationRoutes() {
 	g := group{API: a, tag: "Evaluate", style: agentevals, stateless: true}
-	handle(g, op{route: "GET /api/health", summary: "Say that the process is alive"}, func(*route.Call, *none) (Envelope[liveness], error) {
+	handle(g, answers("GET /api/health", eval.Public, "Say that the process is alive"), func(*route.Call, *none) (Envelope[liveness], error) {
 		return wrap(liveness{"ok", a.Version}, nil)
 	})
-	handle(g, op{route: "GET /api/ready", summary: "Say that the server can reach its database"}, a.ready)
-	handle(g, op{route: "GET /api/metrics", need: eval.MayRead, summary: "List the graders"}, func(*route.Call, *none) (Envelope[[]grade.Kind], error) {
+	handle(g, answers("GET /api/ready", eval.Public, "Say that the server can reach its database"), a.ready)
+	handle(g, answers("GET /api/metrics", eval.MayRead, "List the graders"), func(*route.Call, *none) (Envelope[[]grade.Kind], error) {
 		return wrap(grade.Catalog(), nil)
 	})
-	handle(g, op{route: "POST /api/validate/eval-set", need: eval.MaySend, summary: "Check an eval set"}, validateEvalSet)
-	handle(g, op{route: "POST /api/convert", need: eval.MaySend, summary: "Read trace files as conversations"}, a.convert)
+	handle(g, answers("POST /api/validate/eval-set", eval.MaySend, "Check an eval set"), validateEvalSet)
+	handle(g, answers("POST /api/convert", eval.MaySend, "Read trace files as conversations"), a.convert)
 	g.scores = true
-	handle(g, op{route: "POST /api/evaluate", need: eval.MaySend, summary: "Score trace files"}, answering(a, a.readForm))
-	handle(g, op{route: "POST /api/evaluate/stream", need: eval.MaySend, summary: "Score trace files, with progress as server-sent events"}, streaming(a, a.readForm))
-	handle(g, op{route: "POST /api/evaluate/json", need: eval.MaySend, summary: "Score an OTLP document"}, answering(a, a.readBody))
-	handle(g, op{route: "POST /api/evaluate/json/stream", need: eval.MaySend, summary: "Score an OTLP document, with progress as server-sent events"}, streaming(a, a.readBody))
+	handle(g, answers("POST /api/evaluate", eval.MaySend, "Score trace files"), answering(a, a.readForm))
+	handle(g, answers("POST /api/evaluate/stream", eval.MaySend, "Score trace files, with progress as server-sent events"), streaming(a, a.readForm))
+	handle(g, answers("POST /api/evaluate/json", eval.MaySend, "Score an OTLP document"), answering(a, a.readBody))
+	handle(g, answers("POST /api/evaluate/json/stream", eval.MaySend, "Score an OTLP document, with progress as server-sent events"), streaming(a, a.readBody))
 }
 
 func (a *API) ready(c *route.Call, _ *none) (Envelope[liveness], error) {

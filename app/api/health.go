@@ -1,8 +1,6 @@
 package api
 
 import (
-	"net/http"
-
 	"evalboard/app/eval"
 	"evalboard/app/insight"
 	"evalboard/app/route"
@@ -12,25 +10,25 @@ import (
 
 func (a *API) healthRoutes() {
 	g := group{API: a, tag: "Eval health", style: evalHealth}
-	handle(g, op{route: "GET /evals/trends", need: eval.MayRead, summary: "Get the score trend"}, func(c *route.Call, in *insight.HealthQuery) (Trends, error) {
+	handle(g, answers("GET /evals/trends", eval.MayRead, "Get the score trend"), func(c *route.Call, in *insight.HealthQuery) (Trends, error) {
 		h, err := a.Insight.Health(c.Ctx, c.Actor.Scope, *in)
 		return TrendsOf(h), err
 	})
-	handle(g, op{route: "POST /evals/report", need: eval.MaySend, summary: "Record an eval that was graded elsewhere", status: http.StatusCreated}, func(c *route.Call, in *withBody[runs.Report]) (evalRun, error) {
+	handle(g, created("POST /evals/report", eval.MaySend, "Record an eval that was graded elsewhere"), func(c *route.Call, in *withBody[runs.Report]) (evalRun, error) {
 		r, err := a.Runs.Report(c.Ctx, c.Actor.Org, in.Body)
 		if err != nil {
 			return evalRun{}, err
 		}
 		return evalOf(r), nil
 	})
-	handle(g, op{route: "POST /evals/", need: eval.MayAdminister, summary: "Run an eval against a team's target now", status: http.StatusAccepted}, func(c *route.Call, in *withBody[schedule.Definition]) (startedEval, error) {
+	handle(g, accepted("POST /evals/", eval.MayAdminister, "Run an eval against a team's target now"), func(c *route.Call, in *withBody[schedule.Definition]) (startedEval, error) {
 		return startedOf(a.Schedules.RunOnce(c.Ctx, c.Actor.Org, in.Body))
 	})
-	handle(g, op{route: "GET /evals/", need: eval.MayRead, summary: "List evals, newest first"}, func(c *route.Call, in *insight.EvalQuery) ([]evalRun, error) {
+	handle(g, answers("GET /evals/", eval.MayRead, "List evals, newest first"), func(c *route.Call, in *insight.EvalQuery) ([]evalRun, error) {
 		list, err := a.Insight.Evals(c.Ctx, c.Actor.Scope, *in)
 		return mapped(list, evalOf), err
 	})
-	handle(g, op{route: "GET /evals/:id", need: eval.MayRead, summary: "Get an eval"}, func(c *route.Call, in *ByID) (evalRun, error) {
+	handle(g, answers("GET /evals/:id", eval.MayRead, "Get an eval"), func(c *route.Call, in *ByID) (evalRun, error) {
 		r, err := a.Store.Run(c.Ctx, c.Actor.Scope, in.ID)
 		if err != nil {
 			return evalRun{}, err

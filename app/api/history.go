@@ -22,15 +22,15 @@ type specConflict struct {
 
 func (a *API) historyRoutes() {
 	g := group{API: a, tag: "Run History", style: agentevals}
-	handle(g, op{route: "GET /api/runs", need: eval.MayRead, summary: "List runs, newest first"}, func(c *route.Call, in *insight.RunQuery) (RunList, error) {
+	handle(g, answers("GET /api/runs", eval.MayRead, "List runs, newest first"), func(c *route.Call, in *insight.RunQuery) (RunList, error) {
 		list, err := a.Insight.Runs(c.Ctx, c.Actor.Scope, *in)
 		return RunListOf(list), err
 	})
-	handle(g, op{route: "GET /api/runs/:id", need: eval.MayRead, summary: "Get a run"}, func(c *route.Call, in *ByID) (Envelope[Run], error) {
+	handle(g, answers("GET /api/runs/:id", eval.MayRead, "Get a run"), func(c *route.Call, in *ByID) (Envelope[Run], error) {
 		r, err := a.Store.Run(c.Ctx, c.Actor.Scope, in.ID)
 		return a.wrapRun(c, r, err)
 	})
-	handle(g, op{route: "GET /api/runs/:id/results", need: eval.MayRead, summary: "List a run's results"}, func(c *route.Call, in *ByID) (Envelope[[]resultRow], error) {
+	handle(g, answers("GET /api/runs/:id/results", eval.MayRead, "List a run's results"), func(c *route.Call, in *ByID) (Envelope[[]resultRow], error) {
 		r, err := a.Store.Run(c.Ctx, c.Actor.Scope, in.ID)
 		if err != nil {
 			return Envelope[[]resultRow]{}, err
@@ -38,8 +38,8 @@ func (a *API) historyRoutes() {
 		err = a.Store.LoadResults(c.Ctx, db.AllResults, r)
 		return wrap(resultRows(r), err)
 	})
-	handle(g, op{route: "POST /api/runs", need: eval.MaySend, summary: "Queue a run", status: http.StatusAccepted}, a.submit)
-	handle(g, op{route: "POST /api/runs/:id/cancel", need: eval.MayAdminister, summary: "Cancel a queued or running run"}, func(c *route.Call, in *ByID) (Envelope[Run], error) {
+	handle(g, accepted("POST /api/runs", eval.MaySend, "Queue a run"), a.submit)
+	handle(g, answers("POST /api/runs/:id/cancel", eval.MayAdminister, "Cancel a queued or running run"), func(c *route.Call, in *ByID) (Envelope[Run], error) {
 		r, err := a.Runs.Cancel(c.Ctx, c.Actor, in.ID)
 		return a.wrapRun(c, r, err)
 	})

@@ -88,8 +88,8 @@ type sessionResult struct {
 
 func (a *API) liveRoutes() {
 	g := group{API: a, tag: "Live sessions", style: agentevals, stateless: true}
-	handle(g, op{route: "GET /api/streaming/sessions", need: eval.MayRead, summary: "List the latest sessions"}, a.listSessions)
-	handle(g, op{route: "POST /api/streaming/create-eval-set", need: eval.MayRead, summary: "Make an eval set of a session"},
+	handle(g, answers("GET /api/streaming/sessions", eval.MayRead, "List the latest sessions"), a.listSessions)
+	handle(g, answers("POST /api/streaming/create-eval-set", eval.MayRead, "Make an eval set of a session"),
 		func(c *route.Call, in *withBody[sessionRef]) (out Envelope[createdSet], err error) {
 			if err := eval.RequireName("session_id", in.Body.SessionID); err != nil {
 				return out, err
@@ -100,7 +100,7 @@ func (a *API) liveRoutes() {
 			}
 			return wrap(createdSet{set.Document, len(set.Cases[0].Turns)}, nil)
 		})
-	handle(g, op{route: "POST /api/streaming/get-trace", need: eval.MayRead, summary: "Get a session's spans"},
+	handle(g, answers("POST /api/streaming/get-trace", eval.MayRead, "Get a session's spans"),
 		func(c *route.Call, in *withBody[sessionRef]) (out Envelope[sessionTrace], err error) {
 			s, err := a.Live.Session(c.Ctx, c.Actor.Org, in.Body.SessionID)
 			if err = cmp.Or(eval.RequireName("session_id", in.Body.SessionID), err); err != nil {
@@ -108,7 +108,7 @@ func (a *API) liveRoutes() {
 			}
 			return wrap(sessionTrace{s.ID, string(s.Conversation.JSONLines()), s.SpanCount}, nil)
 		})
-	handle(g, op{route: "POST /api/streaming/evaluate-sessions", need: eval.MayAdminister, summary: "Score sessions against a golden one, as one run"}, a.evaluateSessions)
+	handle(g, answers("POST /api/streaming/evaluate-sessions", eval.MayAdminister, "Score sessions against a golden one, as one run"), a.evaluateSessions)
 }
 
 func (a *API) listSessions(c *route.Call, in *sessionList) (out Envelope[[]Session], err error) {

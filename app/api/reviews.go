@@ -1,8 +1,6 @@
 package api
 
 import (
-	"net/http"
-
 	"evalboard/app/eval"
 	"evalboard/app/review"
 	"evalboard/app/route"
@@ -15,18 +13,18 @@ type reviewRequest struct {
 
 func (a *API) reviewRoutes() {
 	g := group{API: a, tag: "Review", style: ours}
-	handle(g, op{route: "PATCH /api/evals/runs/:id/grade", need: eval.MayReview, summary: "Give or correct a human grade"},
+	handle(g, answers("PATCH /api/evals/runs/:id/grade", eval.MayReview, "Give or correct a human grade"),
 		detailing(a, func(c *route.Call, in *withIDAndBody[review.Submission]) (*eval.Run, error) {
 			return a.Reviews.Submit(c.Ctx, c.Actor, in.ID, in.Body, false)
 		}))
-	handle(g, op{route: "POST /api/evals/runs/:id/review", need: eval.MayAdminister, summary: "Send a run to human review", status: http.StatusCreated},
+	handle(g, created("POST /api/evals/runs/:id/review", eval.MayAdminister, "Send a run to human review"),
 		detailing(a, func(c *route.Call, in *withIDAndBody[reviewRequest]) (*eval.Run, error) {
 			return a.Runs.RequestReview(c.Ctx, c.Actor, in.ID, in.Body.Reviewers, in.Body.Rubric)
 		}))
-	handle(g, op{route: "GET /api/reviews/agreement", need: eval.MayRead, summary: "Get how far judges and people agree"}, func(c *route.Call, _ *none) (review.Agreement, error) {
+	handle(g, answers("GET /api/reviews/agreement", eval.MayRead, "Get how far judges and people agree"), func(c *route.Call, _ *none) (review.Agreement, error) {
 		return a.Reviews.Agreement(c.Ctx, c.Actor.Scope)
 	})
-	handle(g, op{route: "GET /api/evals/runs/:id/compliance", need: eval.MayRead, summary: "Download a run's compliance record"}, func(c *route.Call, in *ByID) (review.Record, error) {
+	handle(g, answers("GET /api/evals/runs/:id/compliance", eval.MayRead, "Download a run's compliance record"), func(c *route.Call, in *ByID) (review.Record, error) {
 		r, err := a.Store.WholeRun(c.Ctx, c.Actor.Scope, in.ID)
 		if err != nil {
 			return review.Record{}, err

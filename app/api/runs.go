@@ -1,8 +1,6 @@
 package api
 
 import (
-	"net/http"
-
 	"evalboard/app/eval"
 	"evalboard/app/insight"
 	"evalboard/app/route"
@@ -32,12 +30,12 @@ type replayed struct {
 
 func (a *API) runRoutes() {
 	g := group{API: a, tag: "Runs", style: ours}
-	handle(g, op{route: "POST /api/evals/runs", need: eval.MaySend, summary: "Record a finished run, or a batch", status: http.StatusCreated}, a.record)
-	handle(g, op{route: "POST /api/evals/push", need: eval.MaySend, summary: "Store a run in the export format, as evalboard run --push does", status: http.StatusCreated},
+	handle(g, created("POST /api/evals/runs", eval.MaySend, "Record a finished run, or a batch"), a.record)
+	handle(g, created("POST /api/evals/push", eval.MaySend, "Store a run in the export format, as evalboard run --push does"),
 		func(c *route.Call, in *withBody[eval.Run]) (createdIDs, error) {
 			return createdIDs{[]string{in.Body.ID}}, a.Runs.Push(c.Ctx, c.Actor, &in.Body)
 		})
-	handle(g, op{route: "GET /api/admin/evals", need: eval.MayRead, summary: "List runs with their regression deltas"}, func(c *route.Call, in *insight.DashboardQuery) (RowList, error) {
+	handle(g, answers("GET /api/admin/evals", eval.MayRead, "List runs with their regression deltas"), func(c *route.Call, in *insight.DashboardQuery) (RowList, error) {
 		list, err := a.Insight.Rows(c.Ctx, c.Actor.Scope, *in)
 		if err != nil {
 			return RowList{}, err
@@ -45,29 +43,29 @@ func (a *API) runRoutes() {
 		return a.RowListOf(c.Ctx, list)
 	})
 	for _, path := range []string{"/api/admin/evals/:id", "/api/evals/runs/:id"} {
-		handle(g, op{route: "GET " + path, need: eval.MayRead, summary: "Get a run with all its grades"}, detailing(a, func(c *route.Call, in *ByID) (*eval.Run, error) {
+		handle(g, answers("GET "+path, eval.MayRead, "Get a run with all its grades"), detailing(a, func(c *route.Call, in *ByID) (*eval.Run, error) {
 			return a.Store.Run(c.Ctx, c.Actor.Scope, in.ID)
 		}))
 	}
-	handle(g, op{route: "PATCH /api/evals/runs/:id", need: eval.MayAdminister, summary: "Exclude a run from trends, or pin it as a baseline"}, detailing(a, a.changeRun))
-	handle(g, op{route: "DELETE /api/evals/runs/:id", need: eval.MayAdminister, summary: "Delete a run", status: http.StatusNoContent}, func(c *route.Call, in *ByID) (none, error) {
+	handle(g, answers("PATCH /api/evals/runs/:id", eval.MayAdminister, "Exclude a run from trends, or pin it as a baseline"), detailing(a, a.changeRun))
+	handle(g, noContent("DELETE /api/evals/runs/:id", eval.MayAdminister, "Delete a run"), func(c *route.Call, in *ByID) (none, error) {
 		return none{}, a.Runs.Delete(c.Ctx, c.Actor, in.ID)
 	})
-	handle(g, op{route: "POST /api/evals/runs/:id/retry", need: eval.MayAdminister, summary: "Grade a run's errored results again", status: http.StatusAccepted}, detailing(a, func(c *route.Call, in *ByID) (*eval.Run, error) {
+	handle(g, accepted("POST /api/evals/runs/:id/retry", eval.MayAdminister, "Grade a run's errored results again"), detailing(a, func(c *route.Call, in *ByID) (*eval.Run, error) {
 		return a.Runs.Retry(c.Ctx, c.Actor, in.ID)
 	}))
-	handle(g, op{route: "POST /api/evals/runs/:id/replay", need: eval.MayAdminister, summary: "Grade a run's transcript again, as a new run", status: http.StatusCreated}, a.replay)
-	handle(g, op{route: "GET /api/evals/runs/:id/reliability", need: eval.MayRead, summary: "Get pass^k and the flaky cases"}, func(c *route.Call, in *ByID) (insight.Reliability, error) {
+	handle(g, created("POST /api/evals/runs/:id/replay", eval.MayAdminister, "Grade a run's transcript again, as a new run"), a.replay)
+	handle(g, answers("GET /api/evals/runs/:id/reliability", eval.MayRead, "Get pass^k and the flaky cases"), func(c *route.Call, in *ByID) (insight.Reliability, error) {
 		r, err := a.Store.Run(c.Ctx, c.Actor.Scope, in.ID)
 		if err != nil {
 			return insight.Reliability{}, err
 		}
 		return a.Insight.Reliability(c.Ctx, r)
 	})
-	handle(g, op{route: "GET /api/compare", need: eval.MayRead, summary: "Compare two runs case by case"}, func(c *route.Call, in *insight.CompareQuery) (insight.Comparison, error) {
+	handle(g, answers("GET /api/compare", eval.MayRead, "Compare two runs case by case"), func(c *route.Call, in *insight.CompareQuery) (insight.Comparison, error) {
 		return a.Insight.Compare(c.Ctx, c.Actor.Scope, *in)
 	})
-	handle(g, op{route: "GET /api/gate", need: eval.MayRead, summary: "Judge whether a run may ship"}, func(c *route.Call, in *insight.GateQuery) (insight.Gate, error) {
+	handle(g, answers("GET /api/gate", eval.MayRead, "Judge whether a run may ship"), func(c *route.Call, in *insight.GateQuery) (insight.Gate, error) {
 		return a.Insight.Gate(c.Ctx, c.Actor.Scope, *in)
 	})
 }

@@ -35,20 +35,20 @@ func (s *Services) Import(c *route.Call) (done transfer.Imported, err error) {
 
 func (a *API) transferRoutes() {
 	g := group{API: a, tag: "Import and export", style: ours}
-	handle(g, op{route: "POST /api/import", need: eval.MaySend, summary: "Import result files, all or none", status: http.StatusCreated}, func(c *route.Call, _ *importInput) (transfer.Imported, error) {
+	handle(g, created("POST /api/import", eval.MaySend, "Import result files, all or none"), func(c *route.Call, _ *importInput) (transfer.Imported, error) {
 		return a.Import(c)
 	})
-	handle(g, op{route: "GET /api/export", need: eval.MayRead, summary: "Stream the matching runs as JSON Lines or CSV"}, func(c *route.Call, in *transfer.ExportQuery) (none, error) {
+	handle(g, answers("GET /api/export", eval.MayRead, "Stream the matching runs as JSON Lines or CSV"), func(c *route.Call, in *transfer.ExportQuery) (none, error) {
 		name, write, err := a.Transfer.Export(c.Ctx, c.Actor.Scope, *in)
 		if err != nil {
 			return none{}, err
 		}
 		return none{}, download(c, name, write)
 	})
-	handle(g, op{route: "POST /api/sample", need: eval.MayAdminister, summary: "Load the synthetic sample data", status: http.StatusNoContent}, func(c *route.Call, _ *none) (none, error) {
+	handle(g, noContent("POST /api/sample", eval.MayAdminister, "Load the synthetic sample data"), func(c *route.Call, _ *none) (none, error) {
 		return none{}, a.Sample.Load(c.Ctx, c.Actor)
 	})
-	handle(g, op{route: "DELETE /api/sample", need: eval.MayAdminister, summary: "Remove the sample data", status: http.StatusNoContent}, func(c *route.Call, _ *none) (none, error) {
+	handle(g, noContent("DELETE /api/sample", eval.MayAdminister, "Remove the sample data"), func(c *route.Call, _ *none) (none, error) {
 		return none{}, a.Sample.Remove(c.Ctx, c.Actor)
 	})
 }
