@@ -69,7 +69,8 @@ func (t *Tx) PutAgent(ctx context.Context, card eval.AgentRef, old *eval.Agent) 
 	if err != nil || old == nil || slices.Equal(old.Config.Branches(), card.Config.Branches()) {
 		return err
 	}
-	keys, err := all[int64](ctx, t.Queries, `SELECT r.key FROM parts p JOIN runs r ON r.key = p.run_key WHERE p.agent_key = ? AND p.on_branch
+	keys, err := all[int64](ctx, t.Queries, `SELECT r.key FROM parts p
+		JOIN runs r ON r.key = p.run_key WHERE p.agent_key = ? AND p.on_branch
 		AND NOT r.untracked AND p.tracked <> (r.labels->>'branch' IN (?)) ORDER BY r.key`, key, bun.List(card.Config.Branches()))
 	for _, key := range keys {
 		if err == nil {
@@ -81,7 +82,8 @@ func (t *Tx) PutAgent(ctx context.Context, card eval.AgentRef, old *eval.Agent) 
 
 // KeptUntil returns the latest date before which one of the agent's runs cannot be deleted, or nil.
 func (q Queries) KeptUntil(ctx context.Context, a *eval.Agent, now time.Time) (*time.Time, error) {
-	until, err := one[sql.NullTime](ctx, q, "", `SELECT max(r.keep_until) FROM parts p JOIN runs r ON r.key = p.run_key WHERE p.agent_key = ? AND r.keep_until > ?`, a.Key, now)
+	until, err := one[sql.NullTime](ctx, q, "", `SELECT max(r.keep_until) FROM parts p
+		JOIN runs r ON r.key = p.run_key WHERE p.agent_key = ? AND r.keep_until > ?`, a.Key, now)
 	return eval.OrNil(until.Time), err
 }
 

@@ -18,7 +18,8 @@ func (q Queries) Channel(ctx context.Context, org, id string) (eval.Channel, err
 
 // AddChannel stores a channel.
 func (t *Tx) AddChannel(ctx context.Context, c eval.Channel) error {
-	return t.exec(ctx, `INSERT INTO channels VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`, c.ID, t.Org, c.Name, c.Kind, c.Origin, c.Team, c.AgentID, text(c.Events), c.Sealed)
+	return t.exec(ctx, `INSERT INTO channels VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`, c.ID,
+		t.Org, c.Name, c.Kind, c.Origin, c.Team, c.AgentID, text(c.Events), c.Sealed)
 }
 
 // DeleteChannel deletes a channel with its deliveries.
@@ -28,7 +29,8 @@ func (t *Tx) DeleteChannel(ctx context.Context, id string) error {
 
 // AddDelivery stores a delivery, and reports false if the channel has already had the event with that key.
 func (t *Tx) AddDelivery(ctx context.Context, d eval.Delivery, eventKey string) (bool, error) {
-	added, err := all[int](ctx, t.Queries, `INSERT INTO deliveries (id, org_id, channel_id, event_key, event, created_at) VALUES (?, ?, ?, ?, ?, ?)
+	added, err := all[int](ctx, t.Queries,
+		`INSERT INTO deliveries (id, org_id, channel_id, event_key, event, created_at) VALUES (?, ?, ?, ?, ?, ?)
 		ON CONFLICT DO NOTHING RETURNING 1`, d.ID, t.Org, d.ChannelID, eventKey, text(d.Event), t.Now)
 	return len(added) > 0, err
 }
@@ -48,5 +50,6 @@ func (q Queries) Delivery(ctx context.Context, org, id string) (eval.Delivery, e
 
 // NoteAttempt records how an attempt at a delivery went.
 func (q Queries) NoteAttempt(ctx context.Context, d eval.Delivery) error {
-	return q.exec(ctx, `UPDATE deliveries SET state = ?, attempts = ?, last_error = ? WHERE id = ? AND org_id = ?`, d.State, d.Attempts, d.LastError, d.ID, d.OrgID)
+	return q.exec(ctx, `UPDATE deliveries SET state = ?, attempts = ?, last_error = ?
+		WHERE id = ? AND org_id = ?`, d.State, d.Attempts, d.LastError, d.ID, d.OrgID)
 }

@@ -19,7 +19,8 @@ const needsAttention = `direction = 'drop' AND NOT measure_changed AND recovered
 
 // Regressions lists the newest drops that have neither recovered nor been acknowledged, and counts them all.
 func (q Queries) Regressions(ctx context.Context, scope eval.Scope, limit int) ([]eval.Change, int, error) {
-	changes, err := all[eval.Change](ctx, q, selectChanges+needsAttention+` AND ? ORDER BY started_at DESC LIMIT ?`, inScope("c.org_id", scope), limit)
+	changes, err := all[eval.Change](ctx, q,
+		selectChanges+needsAttention+` AND ? ORDER BY started_at DESC LIMIT ?`, inScope("c.org_id", scope), limit)
 	if err != nil || len(changes) < limit {
 		return changes, len(changes), err
 	}
@@ -29,7 +30,8 @@ func (q Queries) Regressions(ctx context.Context, scope eval.Scope, limit int) (
 
 // UnconfirmedDrops lists the agents whose recent mean has fallen by their threshold, and who have no open regression.
 func (q Queries) UnconfirmedDrops(ctx context.Context, scope eval.Scope) ([]eval.Agent, error) {
-	return q.agents(ctx, `($1 OR a.org_id = $2) AND s.prior_mean - s.recent_mean > coalesce((a.config->>'regressionThreshold')::float8, $3) AND NOT EXISTS
+	return q.agents(ctx, `($1 OR a.org_id = $2)
+		AND s.prior_mean - s.recent_mean > coalesce((a.config->>'regressionThreshold')::float8, $3) AND NOT EXISTS
 		(SELECT FROM changes WHERE agent_key = a.key AND direction = 'drop' AND NOT measure_changed AND recovered_at IS NULL)`,
 		scope.All, scope.Org, eval.DefaultRegressionThreshold)
 }
@@ -43,7 +45,8 @@ func (q Queries) AgentChanges(ctx context.Context, a *eval.Agent, since time.Tim
 // SeriesChanges lists a series' changes in the order of detection: the latest few from before a time, and all since.
 func (t *Tx) SeriesChanges(ctx context.Context, series SeriesKey, since time.Time) ([]eval.Change, error) {
 	const earlier = 8
-	return all[eval.Change](ctx, t.Queries, selectChanges+`c.agent_key = ?0 AND c.dataset_key = ?1 AND detected_at >= coalesce((SELECT detected_at FROM changes
+	return all[eval.Change](ctx, t.Queries,
+		selectChanges+`c.agent_key = ?0 AND c.dataset_key = ?1 AND detected_at >= coalesce((SELECT detected_at FROM changes
 		WHERE agent_key = ?0 AND dataset_key = ?1 AND detected_at < ?2 ORDER BY detected_at DESC OFFSET ?3 LIMIT 1), '-infinity')
 		ORDER BY detected_at, detected_key`, series.AgentKey, series.DatasetKey, since, earlier)
 }
@@ -52,7 +55,8 @@ func (t *Tx) SeriesChanges(ctx context.Context, series SeriesKey, since time.Tim
 func (t *Tx) SaveChange(ctx context.Context, series SeriesKey, c *eval.Change) (err error) {
 	const columns = `(org_id, agent_key, dataset_key, run_id, last_before_run_id, started_at, detected_at_run_id, detected_at, detected_key,
 		segment_at, segment_key, direction, before, after, labels_changed, cases, measure_changed, recovered_at)`
-	values := bun.List([]any{t.Org, series.AgentKey, series.DatasetKey, c.RunID, c.LastBeforeRunID, c.StartedAt, c.DetectedAtRunID, c.DetectedAt, c.DetectedKey,
+	values := bun.List([]any{t.Org, series.AgentKey, series.DatasetKey, c.RunID,
+		c.LastBeforeRunID, c.StartedAt, c.DetectedAtRunID, c.DetectedAt, c.DetectedKey,
 		c.SegmentAt, c.SegmentKey, c.Direction, c.Before, c.After, text(c.LabelsChanged), text(c.Cases), c.MeasureChanged, c.RecoveredAt})
 	if c.ID != 0 {
 		return t.exec(ctx, `UPDATE changes SET `+columns+` = (?) WHERE id = ?`, values, c.ID)
@@ -68,7 +72,8 @@ func (t *Tx) DeleteChange(ctx context.Context, c *eval.Change) error {
 
 // Acknowledge records who has seen a change.
 func (t *Tx) Acknowledge(ctx context.Context, a *eval.Agent, id int64, by string) error {
-	return t.change(ctx, fmt.Sprint("change ", id), `UPDATE changes SET acknowledged_by = ? WHERE id = ? AND agent_key = ? AND org_id = ?`, by, id, a.Key, t.Org)
+	return t.change(ctx, fmt.Sprint("change ", id), `UPDATE changes SET acknowledged_by = ?
+		WHERE id = ? AND agent_key = ? AND org_id = ?`, by, id, a.Key, t.Org)
 }
 
 // StaleSeries is a series that change detection has yet to look at.
@@ -94,7 +99,8 @@ func (t *Tx) ClaimStale(ctx context.Context, series SeriesKey) (since *time.Time
 	if err := t.pipeline(ctx, t.lock(fmt.Sprint("series", series)), statement{sql: `SET LOCAL synchronous_commit = off`}); err != nil {
 		return nil, err
 	}
-	err = t.preparedRow(ctx, `WITH marks AS (DELETE FROM stale_series WHERE agent_key = $1 AND dataset_key = $2 RETURNING since) SELECT min(since) FROM marks`,
+	err = t.preparedRow(ctx,
+		`WITH marks AS (DELETE FROM stale_series WHERE agent_key = $1 AND dataset_key = $2 RETURNING since) SELECT min(since) FROM marks`,
 		[]any{series.AgentKey, series.DatasetKey}, &since)
 	return since, err
 }

@@ -36,12 +36,14 @@ func (q Queries) Dataset(ctx context.Context, org, id string) (eval.Dataset, err
 
 // LockDataset is Dataset for a change that builds on its current content.
 func (t *Tx) LockDataset(ctx context.Context, id string) (eval.Dataset, error) {
-	return one[eval.Dataset](ctx, t.Queries, "dataset "+id, `SELECT * FROM datasets WHERE id = ? AND org_id = ? FOR NO KEY UPDATE`, id, t.Org)
+	return one[eval.Dataset](ctx, t.Queries, "dataset "+id,
+		`SELECT * FROM datasets WHERE id = ? AND org_id = ? FOR NO KEY UPDATE`, id, t.Org)
 }
 
 // DatasetVersions lists a dataset's newest versions.
 func (q Queries) DatasetVersions(ctx context.Context, ref eval.DatasetRef) ([]eval.DatasetVersion, error) {
-	return all[eval.DatasetVersion](ctx, q, `SELECT version, case_count, created_at FROM dataset_versions WHERE dataset_key = ? ORDER BY created_at DESC LIMIT 50`, ref.Key)
+	return all[eval.DatasetVersion](ctx, q, `SELECT version, case_count, created_at
+		FROM dataset_versions WHERE dataset_key = ? ORDER BY created_at DESC LIMIT 50`, ref.Key)
 }
 
 // EvalSet loads the content that a stored run or dataset refers to.

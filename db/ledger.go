@@ -10,9 +10,18 @@ import (
 
 func (s *Sums) add(o Sums, sign int) {
 	f := float64(sign)
-	*s = Sums{Passed: s.Passed + sign*o.Passed, Failed: s.Failed + sign*o.Failed, Errored: s.Errored + sign*o.Errored, ScoreSum: s.ScoreSum + f*o.ScoreSum,
-		ResultsPassed: s.ResultsPassed + sign*o.ResultsPassed, ResultsJudged: s.ResultsJudged + sign*o.ResultsJudged,
-		CostSum: s.CostSum + f*o.CostSum, LatencySum: s.LatencySum + f*o.LatencySum, CostCount: s.CostCount + sign*o.CostCount, LatencyCount: s.LatencyCount + sign*o.LatencyCount}
+	*s = Sums{
+		Passed:        s.Passed + sign*o.Passed,
+		Failed:        s.Failed + sign*o.Failed,
+		Errored:       s.Errored + sign*o.Errored,
+		ScoreSum:      s.ScoreSum + f*o.ScoreSum,
+		ResultsPassed: s.ResultsPassed + sign*o.ResultsPassed,
+		ResultsJudged: s.ResultsJudged + sign*o.ResultsJudged,
+		CostSum:       s.CostSum + f*o.CostSum,
+		LatencySum:    s.LatencySum + f*o.LatencySum,
+		CostCount:     s.CostCount + sign*o.CostCount,
+		LatencyCount:  s.LatencyCount + sign*o.LatencyCount,
+	}
 }
 
 // SeriesKey names one agent's runs on one dataset.

@@ -28,7 +28,8 @@ var upsertLiveTraces = insertSQL("live_traces", `org_id text, trace_id text, ses
 func (q Queries) liveTraces(ctx context.Context, from string, args ...any) (traces []eval.LiveTrace, err error) {
 	var t eval.LiveTrace
 	err = q.prepared(ctx, `SELECT `+liveColumns+` FROM `+from, args,
-		[]any{&t.TraceID, &t.SessionID, &t.Rank, &t.Spans, &t.Logs, &t.Bytes, &t.StartedAt, &t.LastAt, &t.RootAt, &t.Resource}, func() error {
+		[]any{&t.TraceID, &t.SessionID, &t.Rank, &t.Spans, &t.Logs, &t.Bytes, &t.StartedAt, &t.LastAt, &t.RootAt, &t.Resource},
+		func() error {
 			traces = append(traces, t)
 			return nil
 		})
@@ -65,7 +66,8 @@ func (b LiveBuffer) Append(ctx context.Context, org string, traceIDs []string, n
 			return err
 		}
 		var used int64
-		return t.prepared(ctx, `INSERT INTO live_usage VALUES ($1, $2) ON CONFLICT (org_id) DO UPDATE SET bytes = live_usage.bytes + $2 RETURNING bytes`,
+		return t.prepared(ctx, `INSERT INTO live_usage VALUES ($1, $2)
+			ON CONFLICT (org_id) DO UPDATE SET bytes = live_usage.bytes + $2 RETURNING bytes`,
 			[]any{org, added}, []any{&used}, func() error {
 				if used > b.MaxBytes {
 					return eval.ErrLiveFull
@@ -76,8 +78,14 @@ func (b LiveBuffer) Append(ctx context.Context, org string, traceIDs []string, n
 }
 
 func (t *Tx) liveState(ctx context.Context, traceIDs []string, names []eval.LiveName) (eval.LiveState, error) {
-	state := eval.LiveState{Traces: map[string]eval.LiveTrace{}, IDs: map[string][]byte{}, SessionIDs: map[eval.LiveName]string{}, SessionSpans: map[string]int{}}
-	known, err := t.liveTraces(ctx, `unnest($2::text[]) AS u (id), LATERAL (SELECT * FROM live_traces WHERE trace_id = u.id AND org_id || '' = $1 FOR UPDATE) t`, t.Org, traceIDs)
+	state := eval.LiveState{
+		Traces:       map[string]eval.LiveTrace{},
+		IDs:          map[string][]byte{},
+		SessionIDs:   map[eval.LiveName]string{},
+		SessionSpans: map[string]int{},
+	}
+	known, err := t.liveTraces(ctx, `unnest($2::text[]) AS u (id),
+		LATERAL (SELECT * FROM live_traces WHERE trace_id = u.id AND org_id || '' = $1 FOR UPDATE) t`, t.Org, traceIDs)
 	if err != nil {
 		return state, err
 	}
@@ -97,7 +105,8 @@ func (t *Tx) liveState(ctx context.Context, traceIDs []string, names []eval.Live
 	var ids []byte
 	var spans int
 	if len(seen) > 0 {
-		err = t.prepared(ctx, `SELECT u.id, c.ids FROM unnest($2::text[]) AS u (id), LATERAL (SELECT ids FROM live_chunks WHERE org_id = $1 AND trace_id = u.id OFFSET 0) c`,
+		err = t.prepared(ctx, `SELECT u.id, c.ids FROM unnest($2::text[]) AS u (id),
+			LATERAL (SELECT ids FROM live_chunks WHERE org_id = $1 AND trace_id = u.id OFFSET 0) c`,
 			[]any{t.Org, seen}, []any{&id, &ids}, func() error {
 				state.IDs[id] = append(state.IDs[id], ids...)
 				return nil
@@ -105,7 +114,8 @@ func (t *Tx) liveState(ctx context.Context, traceIDs []string, names []eval.Live
 	}
 	slices.Sort(sessions)
 	if len(sessions) > 0 && err == nil {
-		err = t.prepared(ctx, `SELECT id, (SELECT coalesce(sum(spans), 0) FROM live_traces WHERE session_id = u.id AND org_id || '' = $1) FROM unnest($2::text[]) AS u (id)`,
+		err = t.prepared(ctx, `SELECT id, (SELECT coalesce(sum(spans), 0) FROM live_traces WHERE session_id = u.id AND org_id || '' = $1)
+			FROM unnest($2::text[]) AS u (id)`,
 			[]any{t.Org, slices.Compact(sessions)}, []any{&id, &spans}, func() error {
 				state.SessionSpans[id] = spans
 				return nil
@@ -125,7 +135,8 @@ func (t *Tx) nameSessions(ctx context.Context, names []eval.LiveName, ids map[ev
 		if n > 1 {
 			suffix = fmt.Sprint("-", n)
 		}
-		if err := t.pipeline(ctx, rows.in(`INSERT INTO live_names SELECT $1, service, name, name || $2 FROM unnest($3::text[], $4::text[]) AS u (service, name)
+		if err := t.pipeline(ctx, rows.in(`INSERT INTO live_names SELECT $1, service, name, name || $2
+			FROM unnest($3::text[], $4::text[]) AS u (service, name)
 			ON CONFLICT DO NOTHING`, t.Org, suffix)); err != nil {
 			return err
 		}
@@ -146,7 +157,8 @@ func (t *Tx) nameSessions(ctx context.Context, names []eval.LiveName, ids map[ev
 
 // Recent returns the traces of the sessions that got a span last, up to limit sessions.
 func (b LiveBuffer) Recent(ctx context.Context, org string, limit int) ([]eval.LiveTrace, error) {
-	return b.Store.liveTraces(ctx, `(SELECT session_id AS id FROM (SELECT session_id, last_at FROM live_traces WHERE org_id = $1 AND spans > 0
+	return b.Store.liveTraces(ctx,
+		`(SELECT session_id AS id FROM (SELECT session_id, last_at FROM live_traces WHERE org_id = $1 AND spans > 0
 		ORDER BY last_at DESC LIMIT 20 * $2) latest GROUP BY 1 ORDER BY max(last_at) DESC LIMIT $2) s,
 		LATERAL (SELECT * FROM live_traces WHERE session_id = s.id AND org_id || '' = $1 OFFSET 0) t`, org, limit)
 }
@@ -159,7 +171,8 @@ func (b LiveBuffer) Traces(ctx context.Context, org, session string) ([]eval.Liv
 // Chunks returns one session's records, each trace's in the order that they came.
 func (b LiveBuffer) Chunks(ctx context.Context, org, session string) (chunks [][]byte, err error) {
 	var data []byte
-	err = b.Store.prepared(ctx, `SELECT c.data FROM live_traces t, LATERAL (SELECT data FROM live_chunks WHERE org_id = $1 AND trace_id = t.trace_id ORDER BY seq) c
+	err = b.Store.prepared(ctx, `SELECT c.data FROM live_traces t,
+		LATERAL (SELECT data FROM live_chunks WHERE org_id = $1 AND trace_id = t.trace_id ORDER BY seq) c
 		WHERE t.session_id = $2 AND t.org_id || '' = $1`, []any{org, session}, []any{&data}, func() error {
 		chunks = append(chunks, data)
 		return nil

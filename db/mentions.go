@@ -51,7 +51,11 @@ func (t *Tx) resolveAgents(ctx context.Context, refs []*eval.AgentRef, sample bo
 				return true
 			}
 			l := lacking[id]
-			lacking[id] = eval.AgentRef{Name: cmp.Or(l.Name, ref.Name), Team: cmp.Or(l.Team, ref.Team), WorkType: cmp.Or(l.WorkType, ref.WorkType)}
+			lacking[id] = eval.AgentRef{
+				Name:     cmp.Or(l.Name, ref.Name),
+				Team:     cmp.Or(l.Team, ref.Team),
+				WorkType: cmp.Or(l.WorkType, ref.WorkType),
+			}
 			return false
 		})
 		var rows bulk

@@ -26,7 +26,8 @@ func (s *Store) migrator() (*goose.Provider, error) {
 	if err != nil {
 		return nil, err
 	}
-	return goose.NewProvider(goose.DialectPostgres, s.db.DB, files, goose.WithTableName(versionTable), goose.WithDisableGlobalRegistry(true))
+	return goose.NewProvider(goose.DialectPostgres, s.db.DB, files,
+		goose.WithTableName(versionTable), goose.WithDisableGlobalRegistry(true))
 }
 
 // Tables lists the tables of the store's schema.
@@ -78,7 +79,8 @@ func (s *Store) Migrate(ctx context.Context) error {
 			return fmt.Errorf("migrate: %w", err)
 		}
 	}
-	jobs, err := rivermigrate.New(riverdatabasesql.New(s.db.DB), &rivermigrate.Config{Schema: s.Schema, Logger: slog.New(slog.DiscardHandler)})
+	jobs, err := rivermigrate.New(riverdatabasesql.New(s.db.DB),
+		&rivermigrate.Config{Schema: s.Schema, Logger: slog.New(slog.DiscardHandler)})
 	if err == nil {
 		_, err = jobs.Migrate(ctx, rivermigrate.DirectionUp, nil)
 	}
@@ -116,5 +118,6 @@ func (s *Store) HasData(ctx context.Context) (bool, error) {
 	if version, _, err := s.Version(ctx); err != nil || version == 0 {
 		return false, err
 	}
-	return one[bool](ctx, s.Queries, "", `SELECT EXISTS (TABLE runs) OR EXISTS (TABLE agents) OR EXISTS (TABLE datasets) OR EXISTS (SELECT FROM audit_log WHERE actor <> 'start-up')`)
+	return one[bool](ctx, s.Queries, "",
+		`SELECT EXISTS (TABLE runs) OR EXISTS (TABLE agents) OR EXISTS (TABLE datasets) OR EXISTS (SELECT FROM audit_log WHERE actor <> 'start-up')`)
 }

@@ -10,7 +10,8 @@ import (
 // Orgs lists the orgs in the scope.
 func (q Queries) Orgs(ctx context.Context, scope eval.Scope) (orgs []eval.Org, err error) {
 	var o eval.Org
-	err = q.prepared(ctx, `SELECT id, name, retention_days FROM orgs WHERE $1 OR id = $2 ORDER BY id <> 'default', name`, []any{scope.All, scope.Org},
+	err = q.prepared(ctx, `SELECT id, name, retention_days FROM orgs
+		WHERE $1 OR id = $2 ORDER BY id <> 'default', name`, []any{scope.All, scope.Org},
 		[]any{&o.ID, &o.Name, &o.RetentionDays}, func() error {
 			orgs = append(orgs, o)
 			return nil
@@ -29,5 +30,6 @@ func (q Queries) Org(ctx context.Context, id string) (eval.Org, error) {
 
 // PutOrg creates or changes the transaction's org.
 func (t *Tx) PutOrg(ctx context.Context, name string, retentionDays int) error {
-	return t.exec(ctx, `INSERT INTO orgs VALUES (?, ?, ?) ON CONFLICT (id) DO UPDATE SET name = excluded.name, retention_days = excluded.retention_days`, t.Org, name, retentionDays)
+	return t.exec(ctx, `INSERT INTO orgs VALUES (?, ?, ?)
+		ON CONFLICT (id) DO UPDATE SET name = excluded.name, retention_days = excluded.retention_days`, t.Org, name, retentionDays)
 }

@@ -14,7 +14,8 @@ func (q Queries) Users(ctx context.Context, scope eval.Scope) ([]eval.User, erro
 
 // User finds a person in the scope by id or email address.
 func (q Queries) User(ctx context.Context, scope eval.Scope, idOrEmail string) (eval.User, error) {
-	return one[eval.User](ctx, q, "user "+idOrEmail, `SELECT * FROM users WHERE (id = ?0 OR email = lower(?0)) AND ?1`, idOrEmail, inScope("org_id", scope))
+	return one[eval.User](ctx, q, "user "+idOrEmail,
+		`SELECT * FROM users WHERE (id = ?0 OR email = lower(?0)) AND ?1`, idOrEmail, inScope("org_id", scope))
 }
 
 // Operators counts the people who are operators. Inside a transaction it also locks them.
@@ -25,14 +26,17 @@ func (q Queries) Operators(ctx context.Context) (int, error) {
 
 // PutUser adds a person or changes their role or password. Their sign-ins and reset links end.
 func (t *Tx) PutUser(ctx context.Context, u eval.User) error {
-	return t.exec(ctx, `WITH signed_out AS (DELETE FROM sign_ins WHERE user_id = ?0), links AS (DELETE FROM invitations WHERE user_id = ?0 OR invited_by = ?0)
-		INSERT INTO users VALUES (?0, ?1, ?2, ?3, ?4, ?5) ON CONFLICT (id) DO UPDATE SET role = excluded.role, password_hash = excluded.password_hash`,
+	return t.exec(ctx, `WITH signed_out AS (DELETE FROM sign_ins WHERE user_id = ?0),
+		links AS (DELETE FROM invitations WHERE user_id = ?0 OR invited_by = ?0)
+		INSERT INTO users VALUES (?0, ?1, ?2, ?3, ?4, ?5)
+		ON CONFLICT (id) DO UPDATE SET role = excluded.role, password_hash = excluded.password_hash`,
 		u.ID, t.Org, u.Email, u.Role, u.PasswordHash, t.Now)
 }
 
 // DeleteUser removes a person, with their sign-ins and the invitations that they made.
 func (t *Tx) DeleteUser(ctx context.Context, id string) error {
-	return t.change(ctx, "user "+id, `WITH links AS (DELETE FROM invitations WHERE invited_by = ?0) DELETE FROM users WHERE id = ?0 AND org_id = ?1`, id, t.Org)
+	return t.change(ctx, "user "+id, `WITH links AS (DELETE FROM invitations WHERE invited_by = ?0)
+		DELETE FROM users WHERE id = ?0 AND org_id = ?1`, id, t.Org)
 }
 
 // AddSignIn starts a browser session.
@@ -48,7 +52,8 @@ func (s *Store) DeleteSignIn(ctx context.Context, hash []byte) error {
 // SignedIn returns who a browser session belongs to, or nil.
 func (s *Store) SignedIn(ctx context.Context, hash []byte) (*eval.Actor, error) {
 	a := eval.Actor{IsUser: true}
-	err := s.preparedRow(ctx, `SELECT u.id, u.email, u.role, u.org_id FROM sign_ins s JOIN users u ON u.id = s.user_id WHERE s.hash = $1 AND s.expires_at > $2`,
+	err := s.preparedRow(ctx, `SELECT u.id, u.email, u.role, u.org_id FROM sign_ins s
+		JOIN users u ON u.id = s.user_id WHERE s.hash = $1 AND s.expires_at > $2`,
 		[]any{hash, s.now()}, &a.ID, &a.Name, (*string)(&a.Role), &a.Org)
 	if err != nil || a.ID == "" {
 		return nil, err
@@ -59,7 +64,8 @@ func (s *Store) SignedIn(ctx context.Context, hash []byte) (*eval.Actor, error) 
 // CountAttempt adds a sign-in attempt for a subject, and returns how many its current period has had.
 func (s *Store) CountAttempt(ctx context.Context, subject string, period time.Duration) (int, error) {
 	return one[int](ctx, s.Queries, "", `INSERT INTO sign_in_attempts AS a VALUES (?0, 1, ?2) ON CONFLICT (subject) DO UPDATE SET
-		attempts = CASE WHEN a.until > ?1 THEN a.attempts + 1 ELSE 1 END, until = CASE WHEN a.until > ?1 THEN a.until ELSE ?2 END RETURNING attempts`,
+		attempts = CASE WHEN a.until > ?1 THEN a.attempts + 1 ELSE 1 END, until = CASE WHEN a.until > ?1 THEN a.until ELSE ?2 END
+		RETURNING attempts`,
 		subject, s.now(), s.now().Add(period))
 }
 

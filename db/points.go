@@ -36,7 +36,8 @@ func (q Queries) points(ctx context.Context, s Selection, page Page, graders str
 	var p Point
 	var tallies []byte
 	parts := s.page(page, "p.org_id", "p.agent_key", "p.score", "p.verdict", "p.tracked", "p.latency_ms", graders)
-	err = q.prepared(ctx, `SELECT * FROM (`+parts.sql+`) p, LATERAL (SELECT id, name, cost_usd, finished_at FROM runs WHERE key = p.run_key LIMIT 1) r`,
+	err = q.prepared(ctx, `SELECT * FROM (`+parts.sql+`) p, LATERAL (SELECT id, name, cost_usd, finished_at
+		FROM runs WHERE key = p.run_key LIMIT 1) r`,
 		parts.args, []any{&p.StartedAt, &p.RunKey, &p.Seq, &p.OrgID, &p.AgentKey, &p.Score, (*string)(&p.Verdict), &p.Tracked, &p.LatencyMS,
 			&tallies, &p.RunID, &p.Name, &p.CostUSD, &p.FinishedAt}, func() error {
 			points = append(points, p)
@@ -77,6 +78,7 @@ func (q Queries) Scan(ctx context.Context, s Selection) (t eval.Tally, err error
 	s.Tracked = true
 	list := s.page(Page{}, "p.verdict", "p.score")
 	err = q.preparedRow(ctx, `SELECT count(*) FILTER (WHERE verdict = 'passed'), count(*) FILTER (WHERE verdict = 'failed'),
-		count(*) FILTER (WHERE verdict = 'errored'), coalesce(sum(score), 0) FROM (`+list.sql+`) p`, list.args, &t.Passed, &t.Failed, &t.Errored, &t.Sum)
+		count(*) FILTER (WHERE verdict = 'errored'), coalesce(sum(score), 0) FROM (`+list.sql+`) p`,
+		list.args, &t.Passed, &t.Failed, &t.Errored, &t.Sum)
 	return t, err
 }

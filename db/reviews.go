@@ -28,7 +28,8 @@ func (t *Tx) Reserve(ctx context.Context, scope eval.Scope, reviewer string, unt
 		return QueueEntry{}, err
 	}
 	open := `?0 AND NOT ?1 = ANY(q.reviewed_by) AND `
-	entry, err := one[QueueEntry](ctx, t.Queries, "review", `(`+selectQueue+open+`q.id IN (SELECT queue_id FROM review_holds WHERE reviewer = ?1 AND NOT skipped AND until > ?2) LIMIT 1)
+	entry, err := one[QueueEntry](ctx, t.Queries, "review",
+		`(`+selectQueue+open+`q.id IN (SELECT queue_id FROM review_holds WHERE reviewer = ?1 AND NOT skipped AND until > ?2) LIMIT 1)
 		UNION ALL (`+selectQueue+open+`(SELECT count(*) < q.places AND count(*) FILTER (WHERE reviewer = ?1) = 0 FROM review_holds h
 			WHERE h.queue_id = q.id AND h.until > ?2 AND (h.reviewer = ?1 OR NOT h.skipped AND NOT h.reviewer = ANY(q.reviewed_by)))
 			ORDER BY q.requested_at, q.run_key, q.seq LIMIT 1) LIMIT 1`, inScope("q.org_id", scope), reviewer, t.Now)
@@ -63,15 +64,18 @@ func (q Queries) ReviewedRuns(ctx context.Context, scope eval.Scope, limit int) 
 	var key int64
 	var org, id string
 	var keys []int64
-	if err := q.prepared(ctx, `SELECT r.key, r.org_id, r.id FROM (SELECT DISTINCT run_key FROM results WHERE review IS NOT NULL AND score IS NOT NULL ORDER BY run_key DESC) h,
-		LATERAL (SELECT * FROM runs WHERE key = h.run_key LIMIT 1) r WHERE $1 OR r.org_id = $2 LIMIT $3`, []any{scope.All, scope.Org, limit}, []any{&key, &org, &id}, func() error {
-		index[key] = &eval.Run{Key: key, OrgID: org, ID: id}
-		runs = append(runs, index[key])
-		keys = append(keys, key)
-		return nil
-	}); err != nil {
+	if err := q.prepared(ctx, `SELECT r.key, r.org_id, r.id
+		FROM (SELECT DISTINCT run_key FROM results WHERE review IS NOT NULL AND score IS NOT NULL ORDER BY run_key DESC) h,
+		LATERAL (SELECT * FROM runs WHERE key = h.run_key LIMIT 1) r WHERE $1 OR r.org_id = $2 LIMIT $3`,
+		[]any{scope.All, scope.Org, limit}, []any{&key, &org, &id}, func() error {
+			index[key] = &eval.Run{Key: key, OrgID: org, ID: id}
+			runs = append(runs, index[key])
+			keys = append(keys, key)
+			return nil
+		}); err != nil {
 		return nil, err
 	}
-	return runs, q.eachResult(ctx, `results WHERE run_key = ANY($1) AND score IS NOT NULL AND (review IS NOT NULL OR detail::text LIKE '%"judgeModel"%')`,
+	return runs, q.eachResult(ctx,
+		`results WHERE run_key = ANY($1) AND score IS NOT NULL AND (review IS NOT NULL OR detail::text LIKE '%"judgeModel"%')`,
 		[]any{keys}, func(key int64, res eval.Result) { index[key].Results = append(index[key].Results, res) })
 }

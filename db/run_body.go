@@ -26,7 +26,8 @@ func (q Queries) LoadResults(ctx context.Context, limit int, runs ...*eval.Run) 
 	for _, r := range runs {
 		r.Results = make([]eval.Result, 0, min(limit, r.Tally().Total()))
 	}
-	return q.eachResult(ctx, `unnest($1::int8[]) AS u (key), LATERAL (SELECT * FROM results WHERE run_key = u.key ORDER BY seq LIMIT $2) results`,
+	return q.eachResult(ctx, `unnest($1::int8[]) AS u (key),
+		LATERAL (SELECT * FROM results WHERE run_key = u.key ORDER BY seq LIMIT $2) results`,
 		[]any{keys, limit}, func(key int64, res eval.Result) { index[key].Results = append(index[key].Results, res) })
 }
 
@@ -35,7 +36,8 @@ func (q Queries) eachResult(ctx context.Context, from string, args []any, each f
 	var row eval.Result
 	var detail, review []byte
 	return q.prepared(ctx, `SELECT results.run_key, results.seq, part, item, trial, measure, score, status, case_id, grader, reasoning, detail, review FROM `+from, args,
-		[]any{&key, &row.Seq, &row.Part, &row.Item, &row.Trial, &row.Measure, &row.Score, (*string)(&row.Status), &row.CaseID, &row.Grader, &row.Reasoning, &detail, &review},
+		[]any{&key, &row.Seq, &row.Part, &row.Item, &row.Trial, &row.Measure, &row.Score,
+			(*string)(&row.Status), &row.CaseID, &row.Grader, &row.Reasoning, &detail, &review},
 		func() error {
 			res := row
 			err := cmp.Or(decode(detail, &res.Detail), decode(review, &res.Review))
@@ -52,7 +54,8 @@ func (q Queries) LoadItems(ctx context.Context, limit int, runs ...*eval.Run) er
 	}
 	var key int64
 	var content []byte
-	return q.prepared(ctx, `SELECT run_key, content FROM unnest($1::int8[]) AS u (key), LATERAL (SELECT * FROM items WHERE run_key = u.key ORDER BY seq LIMIT $2) i`,
+	return q.prepared(ctx, `SELECT run_key, content FROM unnest($1::int8[]) AS u (key),
+		LATERAL (SELECT * FROM items WHERE run_key = u.key ORDER BY seq LIMIT $2) i`,
 		[]any{keys, limit}, []any{&key, &content}, func() error {
 			r := index[key]
 			r.Items = append(r.Items, eval.Item{})
@@ -65,10 +68,11 @@ func (q Queries) Items(ctx context.Context, r *eval.Run, seqs []int) (map[int]*e
 	items := map[int]*eval.Item{}
 	var seq int
 	var content []byte
-	return items, q.prepared(ctx, `SELECT seq, content FROM items WHERE run_key = $1 AND seq = ANY($2::int4[])`, []any{r.Key, seqs}, []any{&seq, &content}, func() error {
-		items[seq] = new(eval.Item)
-		return decode(content, items[seq])
-	})
+	return items, q.prepared(ctx, `SELECT seq, content FROM items WHERE run_key = $1 AND seq = ANY($2::int4[])`,
+		[]any{r.Key, seqs}, []any{&seq, &content}, func() error {
+			items[seq] = new(eval.Item)
+			return decode(content, items[seq])
+		})
 }
 
 // ResultsAt returns the run's results at those positions, in that order.
@@ -102,7 +106,8 @@ func (q Queries) Outcomes(ctx context.Context, runs ...*eval.Run) (outcomes []Ou
 	outcomes, scores := make([]Outcome, 0, size), make([]float64, 0, size)
 	err = q.prepared(ctx, `SELECT run_key, seq, part, item, trial, case_id, grader, status, score, measure, coalesce(review::text LIKE '%"secondOpinion":true%', false)
 		FROM unnest($1::int8[]) AS u (key), LATERAL (SELECT * FROM results WHERE run_key = u.key ORDER BY seq) results`, []any{keys},
-		[]any{&o.RunKey, &o.Seq, &o.Part, &o.Item, &o.Trial, &o.CaseID, &o.Grader, (*string)(&o.Status), &score, &o.Measure, &o.SecondOpinion},
+		[]any{&o.RunKey, &o.Seq, &o.Part, &o.Item, &o.Trial, &o.CaseID,
+			&o.Grader, (*string)(&o.Status), &score, &o.Measure, &o.SecondOpinion},
 		func() error {
 			o.Score = nil
 			if score.Valid {

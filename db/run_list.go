@@ -89,7 +89,9 @@ func (q Queries) count(ctx context.Context, rows statement) (n int, err error) {
 }
 
 // NewestRuns lists runs by creation, newest first, from before the given key if that is not 0.
-func (q Queries) NewestRuns(ctx context.Context, scope eval.Scope, statuses []eval.RunStatus, beforeKey int64, limit int) ([]*eval.Run, error) {
+func (q Queries) NewestRuns(
+	ctx context.Context, scope eval.Scope, statuses []eval.RunStatus, beforeKey int64, limit int,
+) ([]*eval.Run, error) {
 	query := q.bun.NewSelect().Table("runs").Column("key").Where("?", inScope("org_id", scope)).OrderExpr("key DESC").Limit(int64(limit))
 	if len(statuses) > 0 {
 		query.Where("status IN (?)", bun.List(statuses))

@@ -27,7 +27,8 @@ func (q Queries) runsByKey(ctx context.Context, keys []int64) ([]*eval.Run, erro
 			LEFT JOIN LATERAL (SELECT * FROM agents WHERE key = p.agent_key LIMIT 1) a ON true
 		ORDER BY u.place, p.seq`, []any{keys},
 		[]any{&r.Key, &r.OrgID, &r.ID, (*string)(&r.Source), (*string)(&r.Status), &r.Name, &r.Dataset.Key, &r.Dataset.ID, &r.Dataset.Name,
-			&r.Dataset.Version, &labels, &r.StartedAt, &r.FinishedAt, &r.CostUSD, &r.Untracked, &r.Sample, &r.KeepUntil, &r.ReplayOf, &r.Digest,
+			&r.Dataset.Version, &labels, &r.StartedAt, &r.FinishedAt, &r.CostUSD,
+			&r.Untracked, &r.Sample, &r.KeepUntil, &r.ReplayOf, &r.Digest,
 			&info, &seq, &p.Agent.Key, &p.Agent.ID, &p.Agent.Name, &p.Agent.Team, &p.Agent.WorkType, &config,
 			(*string)(&p.Verdict), &p.Tracked, &p.AwaitsReview, &p.LatencyMS, &graders},
 		func() (err error) {
@@ -110,10 +111,11 @@ func byKey(runs []*eval.Run) (keys []int64, index map[int64]*eval.Run) {
 func (q Queries) Replays(ctx context.Context, r *eval.Run) ([]*eval.Run, error) {
 	var keys []int64
 	var key int64
-	if err := q.prepared(ctx, `SELECT key FROM runs WHERE replay_of = $1 AND replay_of <> '' AND org_id || '' = $2`, []any{r.ID, r.OrgID}, []any{&key}, func() error {
-		keys = append(keys, key)
-		return nil
-	}); err != nil || len(keys) == 0 {
+	if err := q.prepared(ctx, `SELECT key FROM runs WHERE replay_of = $1 AND replay_of <> '' AND org_id || '' = $2`,
+		[]any{r.ID, r.OrgID}, []any{&key}, func() error {
+			keys = append(keys, key)
+			return nil
+		}); err != nil || len(keys) == 0 {
 		return nil, err
 	}
 	slices.Sort(keys)

@@ -21,7 +21,8 @@ var (
 
 const (
 	insertQueue = `INSERT INTO review_queue SELECT key, seq, id, org, at, places, array(SELECT json_array_elements_text(reviewers))
-		FROM unnest($1::int8[], $2::int4[], $3::text[], $4::text[], $5::timestamptz[], $6::int4[], $7::json[]) AS u (key, seq, id, org, at, places, reviewers)`
+		FROM unnest($1::int8[], $2::int4[], $3::text[], $4::text[], $5::timestamptz[], $6::int4[], $7::json[])
+		AS u (key, seq, id, org, at, places, reviewers)`
 	// A run's row is updated in place, because writers queue on its lock.
 	updateRun = ` ON CONFLICT (key) DO UPDATE SET status = excluded.status, dataset_key = excluded.dataset_key,
 		dataset_version = excluded.dataset_version, started_at = excluded.started_at, finished_at = excluded.finished_at,
@@ -61,7 +62,8 @@ func (w *runRows) addResult(r *eval.Run, res *eval.Result) {
 		for _, g := range res.Review.Standing() {
 			reviewers = append(reviewers, g.ReviewerID)
 		}
-		w.queue.add(r.Key, res.Seq, res.Review.QueueID, r.OrgID, res.Review.RequestedAt, res.Review.Reviewers-len(reviewers), text(reviewers))
+		w.queue.add(r.Key, res.Seq, res.Review.QueueID, r.OrgID,
+			res.Review.RequestedAt, res.Review.Reviewers-len(reviewers), text(reviewers))
 	}
 }
 
@@ -164,8 +166,9 @@ func (t *Tx) Digests(ctx context.Context, ids []string) (map[string][]byte, erro
 	var id string
 	var digest []byte
 	return found, t.prepared(ctx, `SELECT r.id, r.digest FROM unnest($1::text[]) AS u (id),
-		LATERAL (SELECT id, digest FROM runs WHERE id = u.id AND org_id || '' = $2 LIMIT 1) r`, []any{ids, t.Org}, []any{&id, &digest}, func() error {
-		found[id] = digest
-		return nil
-	})
+		LATERAL (SELECT id, digest FROM runs WHERE id = u.id AND org_id || '' = $2 LIMIT 1) r`, []any{ids, t.Org}, []any{&id, &digest},
+		func() error {
+			found[id] = digest
+			return nil
+		})
 }

@@ -57,11 +57,16 @@ func Open(ctx context.Context, url, schema string, now func() time.Time) (*Store
 	// bun inlines its arguments, so preparing its statements would only fill the cache.
 	config.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeExec
 	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
-		conn.TypeMap().RegisterType(&pgtype.Type{Name: "timestamptz", OID: pgtype.TimestamptzOID, Codec: &pgtype.TimestamptzCodec{ScanLocation: time.UTC}})
+		conn.TypeMap().RegisterType(&pgtype.Type{
+			Name:  "timestamptz",
+			OID:   pgtype.TimestamptzOID,
+			Codec: &pgtype.TimestamptzCodec{ScanLocation: time.UTC},
+		})
 		// Every query here has an index. Without enable_seqscan, a plan made while a table was
 		// empty would go on scanning it during a bulk load.
 		_, err := conn.Exec(ctx, "SET search_path = "+pgx.Identifier{schema}.Sanitize()+"; SET timezone = 'UTC'; SET jit = off; "+
-			"SET enable_seqscan = off; SET random_page_cost = 1.1; SET max_parallel_workers_per_gather = 0; SET plan_cache_mode = force_generic_plan")
+			"SET enable_seqscan = off; SET random_page_cost = 1.1; "+
+			"SET max_parallel_workers_per_gather = 0; SET plan_cache_mode = force_generic_plan")
 		return err
 	}
 	pool, err := pgxpool.NewWithConfig(ctx, config)
@@ -102,7 +107,8 @@ func (s *Store) QueueDepth(ctx context.Context) (int, error) {
 
 // Setting stores value under name unless something is there already, and returns what is.
 func (s *Store) Setting(ctx context.Context, name, value string) (string, error) {
-	return one[string](ctx, s.Queries, "", `INSERT INTO settings VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET name = excluded.name RETURNING value`, name, value)
+	return one[string](ctx, s.Queries, "", `INSERT INTO settings VALUES (?, ?)
+		ON CONFLICT (name) DO UPDATE SET name = excluded.name RETURNING value`, name, value)
 }
 
 // IsAway reports whether err means that the database cannot serve just now, so that a retry may work.
@@ -120,6 +126,7 @@ func IsAway(err error) bool {
 // Sweep deletes expired sign-ins, links and holds, and deliveries older than 90 days, in every org.
 func (s *Store) Sweep(ctx context.Context) error {
 	return s.exec(ctx, `WITH a AS (DELETE FROM sign_ins WHERE expires_at < ?0), b AS (DELETE FROM invitations WHERE expires_at < ?0),
-		c AS (DELETE FROM sign_in_attempts WHERE until < ?0), d AS (DELETE FROM review_holds WHERE until < ?0::timestamptz - interval '1 day')
+		c AS (DELETE FROM sign_in_attempts WHERE until < ?0),
+		d AS (DELETE FROM review_holds WHERE until < ?0::timestamptz - interval '1 day')
 		DELETE FROM deliveries WHERE created_at < ?0::timestamptz - interval '90 days'`, s.now())
 }

@@ -29,5 +29,6 @@ func (q Queries) Team(ctx context.Context, org, name string) (eval.Team, error) 
 // PutTeam creates or replaces a team.
 func (t *Tx) PutTeam(ctx context.Context, team eval.Team) error {
 	return t.exec(ctx, `INSERT INTO teams VALUES (?, ?, ?, ?, ?) ON CONFLICT (org_id, name) DO UPDATE SET
-		target = excluded.target, graders = excluded.graders, credential = excluded.credential`, t.Org, team.Name, orNull(team.Target), text(team.Graders), team.Credential)
+		target = excluded.target, graders = excluded.graders, credential = excluded.credential`,
+		t.Org, team.Name, orNull(team.Target), text(team.Graders), team.Credential)
 }

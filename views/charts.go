@@ -60,7 +60,11 @@ func dataOf(points []insight.Point, keep func(insight.Point) bool) []datum {
 }
 
 func frame(xType string, legend, unitRange bool) []charts.GlobalOpts {
-	y := opts.YAxis{AxisLabel: &opts.AxisLabel{Color: "--muted"}, SplitNumber: 3, SplitLine: &opts.SplitLine{LineStyle: &opts.LineStyle{Color: "--line"}}}
+	y := opts.YAxis{
+		AxisLabel:   &opts.AxisLabel{Color: "--muted"},
+		SplitNumber: 3,
+		SplitLine:   &opts.SplitLine{LineStyle: &opts.LineStyle{Color: "--line"}},
+	}
 	if unitRange {
 		y.Min, y.Max, y.SplitNumber = 0, 1, 2
 	}
@@ -68,8 +72,20 @@ func frame(xType string, legend, unitRange bool) []charts.GlobalOpts {
 		charts.WithAnimation(false), charts.WithYAxisOpts(y),
 		charts.WithColorsOpts(opts.Colors{"--c1", "--c2", "--c3", "--c4", "--c5", "--c6", "--c7", "--c8"}),
 		charts.WithGridOpts(opts.Grid{Left: "52", Right: "16", Top: map[bool]string{true: "36", false: "18"}[legend], Bottom: "24"}),
-		charts.WithLegendOpts(opts.Legend{Show: &legend, Type: "scroll", Top: "0", Left: "0", ItemWidth: 14, ItemHeight: 8, TextStyle: &opts.TextStyle{Color: "--muted"}}),
-		charts.WithXAxisOpts(opts.XAxis{Type: xType, AxisLabel: &opts.AxisLabel{Color: "--muted"}, AxisLine: &opts.AxisLine{LineStyle: &opts.LineStyle{Color: "--line"}}}),
+		charts.WithLegendOpts(opts.Legend{
+			Show:       &legend,
+			Type:       "scroll",
+			Top:        "0",
+			Left:       "0",
+			ItemWidth:  14,
+			ItemHeight: 8,
+			TextStyle:  &opts.TextStyle{Color: "--muted"},
+		}),
+		charts.WithXAxisOpts(opts.XAxis{
+			Type:      xType,
+			AxisLabel: &opts.AxisLabel{Color: "--muted"},
+			AxisLine:  &opts.AxisLine{LineStyle: &opts.LineStyle{Color: "--line"}},
+		}),
 	}
 }
 
@@ -139,14 +155,18 @@ func lineChart(label, unit string, v any) Chart {
 }
 
 func markers(changes []eval.Change) []charts.SeriesOpts {
-	marks := []charts.SeriesOpts{charts.WithMarkLineStyleOpts(opts.MarkLineStyle{Symbol: []string{"none", "none"},
-		LineStyle: &opts.LineStyle{Color: "--muted", Type: "dashed"}, Label: &opts.Label{Color: "--muted", Formatter: "{b}", Position: "insideStartTop", FontSize: 11}})}
+	marks := []charts.SeriesOpts{charts.WithMarkLineStyleOpts(opts.MarkLineStyle{
+		Symbol:    []string{"none", "none"},
+		LineStyle: &opts.LineStyle{Color: "--muted", Type: "dashed"},
+		Label:     &opts.Label{Color: "--muted", Formatter: "{b}", Position: "insideStartTop", FontSize: 11},
+	})}
 	for _, change := range changes {
 		name := string(change.Direction)
 		if change.MeasureChanged {
 			name = "measure changed"
 		}
-		marks = append(marks, charts.WithMarkLineNameXAxisItemOpts(opts.MarkLineNameXAxisItem{Name: name, XAxis: change.StartedAt.UnixMilli()}))
+		marks = append(marks, charts.WithMarkLineNameXAxisItemOpts(opts.MarkLineNameXAxisItem{Name: name,
+			XAxis: change.StartedAt.UnixMilli()}))
 	}
 	return marks
 }
@@ -174,7 +194,13 @@ func cardChart(card insight.Card) Chart {
 func healthChart(points []db.Point) Chart {
 	line := insight.Line{Name: "Score"}
 	for _, p := range points {
-		line.Points = append(line.Points, insight.Point{At: p.StartedAt, Value: eval.Round(*p.Score, 4), RunID: p.RunID, OrgID: p.OrgID, State: p.Verdict})
+		line.Points = append(line.Points, insight.Point{
+			At:    p.StartedAt,
+			Value: eval.Round(*p.Score, 4),
+			RunID: p.RunID,
+			OrgID: p.OrgID,
+			State: p.Verdict,
+		})
 	}
 	c := newTimeChart(true, true)
 	c.line(line, charts.WithItemStyleOpts(opts.ItemStyle{Color: "--line"}))

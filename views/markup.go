@@ -53,7 +53,8 @@ func ago(v any) template.HTML {
 		return none
 	}
 	t = t.UTC()
-	return html(`<time datetime="{}" title="{}">{}</time>`, t.Format(time.RFC3339), t.Format("2 Jan 2006, 15:04:05 UTC"), relative(time.Since(t)))
+	return html(`<time datetime="{}" title="{}">{}</time>`, t.Format(time.RFC3339),
+		t.Format("2 Jan 2006, 15:04:05 UTC"), relative(time.Since(t)))
 }
 
 // marks give each outcome a shape, so that colour never stands alone.

@@ -43,7 +43,11 @@ func (v *View) about(data any) *View {
 
 // Can reports whether the viewer may review, administer or operate.
 func (v *View) Can(what string) bool {
-	return v.Actor.Role.Can(map[string]eval.Permission{"review": eval.MayReview, "administer": eval.MayAdminister, "operate": eval.MayOperate}[what])
+	return v.Actor.Role.Can(map[string]eval.Permission{
+		"review":     eval.MayReview,
+		"administer": eval.MayAdminister,
+		"operate":    eval.MayOperate,
+	}[what])
 }
 
 // Link is a path with the org that the viewer has chosen, and any other name and value pairs.
@@ -78,8 +82,10 @@ type NavItem struct {
 
 // Nav lists the sidebar.
 func (*View) Nav() []NavItem {
-	return []NavItem{{"/", "Overview", false}, {"/admin/evals", "Dashboard", false}, {"/evals", "Eval health", false}, {"/runs", "Run History", false},
-		{"/compare", "Compare", false}, {"/evaluate", "Evaluate", true}, {"/live", "Live", false}, {"/reviews", "Reviews", false}, {"/import", "Import", false},
+	return []NavItem{{"/", "Overview", false}, {"/admin/evals", "Dashboard", false},
+		{"/evals", "Eval health", false}, {"/runs", "Run History", false},
+		{"/compare", "Compare", false}, {"/evaluate", "Evaluate", true},
+		{"/live", "Live", false}, {"/reviews", "Reviews", false}, {"/import", "Import", false},
 		{"/agents", "Agents", true}, {"/datasets", "Datasets", false}, {"/schedules", "Schedules", false}, {"/settings", "Settings", false}}
 }
 

@@ -43,7 +43,8 @@ type address struct{ URL, Secret string }
 // AddChannel creates a channel. For kind webhook it also returns the signing secret, this once.
 func (s *Service) AddChannel(ctx context.Context, actor eval.Actor, in NewChannel) (c eval.Channel, signingSecret string, err error) {
 	origin, err := outbound.Origin("url", in.URL)
-	if err = cmp.Or(err, eval.CheckName("name", in.Name), eval.CheckName("team", in.Team), eval.CheckName("agentCardId", in.AgentID)); err != nil {
+	err = cmp.Or(err, eval.CheckName("name", in.Name), eval.CheckName("team", in.Team), eval.CheckName("agentCardId", in.AgentID))
+	if err != nil {
 		return c, "", err
 	}
 	if in.Kind != "slack" && in.Kind != "webhook" {
@@ -82,7 +83,8 @@ func Raise(ctx context.Context, tx *db.Tx, key string, event eval.Event) error {
 		return err
 	}
 	for _, c := range channels {
-		if !slices.Contains(c.Events, event.Kind) || (c.Team != "" && c.Team != event.Team) || (c.AgentID != "" && c.AgentID != event.AgentID) {
+		if !slices.Contains(c.Events, event.Kind) || (c.Team != "" && c.Team != event.Team) ||
+			(c.AgentID != "" && c.AgentID != event.AgentID) {
 			continue
 		}
 		d := eval.Delivery{ID: eval.NewID("msg"), ChannelID: c.ID, Event: event}

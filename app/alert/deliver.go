@@ -86,7 +86,8 @@ func (s *Service) send(ctx context.Context, c eval.Channel, d eval.Delivery) err
 	}
 	link, header := s.BaseURL+d.Event.Path, http.Header{}
 	// Slack also links a bare domain name; a zero-width space after the dot stops it.
-	body := eval.Marshal(slackMessage{Text: domainDot.ReplaceAllString(slackEscaper.Replace(d.Event.Text), ".\u200b$1") + " <" + link + "|Open in evalboard>"})
+	body := eval.Marshal(slackMessage{Text: domainDot.ReplaceAllString(slackEscaper.Replace(d.Event.Text),
+		".\u200b$1") + " <" + link + "|Open in evalboard>"})
 	if c.Kind == "webhook" {
 		p := payload{Type: d.Event.Kind, Timestamp: d.CreatedAt}
 		p.Data.Event, p.Data.OrgID, p.Data.URL = d.Event, d.OrgID, link

@@ -96,20 +96,22 @@ func (a *API) accessRoutes() {
 	handle(g, created("POST /api/orgs", eval.MayOperate, "Create an org"), func(c *route.Call, in *withBody[Named]) (eval.Org, error) {
 		return a.Auth.CreateOrg(c.Ctx, c.Actor, in.Body.Name)
 	})
-	handle(g, answers("PATCH /api/orgs/:id", eval.MayAdminister, "Rename an org or set its retention"), func(c *route.Call, in *withIDAndBody[auth.OrgChange]) (eval.Org, error) {
-		actor, err := a.InOrg(c, in.ID)
-		if err != nil {
-			return eval.Org{}, err
-		}
-		return a.Auth.ChangeOrg(c.Ctx, actor, in.Body)
-	})
+	handle(g, answers("PATCH /api/orgs/:id", eval.MayAdminister, "Rename an org or set its retention"),
+		func(c *route.Call, in *withIDAndBody[auth.OrgChange]) (eval.Org, error) {
+			actor, err := a.InOrg(c, in.ID)
+			if err != nil {
+				return eval.Org{}, err
+			}
+			return a.Auth.ChangeOrg(c.Ctx, actor, in.Body)
+		})
 	handle(g, answers("GET /api/tokens", eval.MayAdminister, "List tokens"), func(c *route.Call, _ *none) (out tokenList, err error) {
 		out.Tokens, err = a.Store.Tokens(c.Ctx, c.Actor.Scope)
 		return out, err
 	})
-	handle(g, created("POST /api/tokens", eval.MayAdminister, "Create a token"), func(c *route.Call, in *withBody[Grant]) (NewToken, error) {
-		return a.CreateToken(c, in.Body)
-	})
+	handle(g, created("POST /api/tokens", eval.MayAdminister, "Create a token"),
+		func(c *route.Call, in *withBody[Grant]) (NewToken, error) {
+			return a.CreateToken(c, in.Body)
+		})
 	handle(g, noContent("DELETE /api/tokens/:id", eval.MayAdminister, "Revoke a token"), func(c *route.Call, in *ByID) (none, error) {
 		return none{}, a.Auth.RevokeToken(c.Ctx, c.Actor, in.ID)
 	})
@@ -117,21 +119,25 @@ func (a *API) accessRoutes() {
 		out.Users, err = a.Store.Users(c.Ctx, c.Actor.Scope)
 		return out, err
 	})
-	handle(g, created("POST /api/invitations", eval.MayAdminister, "Make an invitation link"), func(c *route.Call, in *withBody[Grant]) (Link, error) {
-		return a.Invite(c, in.Body)
-	})
-	handle(g, created("POST /api/users/:id/reset", eval.MayAdminister, "Make a password reset link"), func(c *route.Call, in *ByID) (Link, error) {
-		path, err := a.Auth.ResetLink(c.Ctx, c.Actor, in.ID)
-		return Link{a.BaseURL(c) + path}, err
-	})
-	handle(g, noContent("PATCH /api/users/:id", eval.MayAdminister, "Change a person's role"), func(c *route.Call, in *withIDAndBody[Grant]) (none, error) {
-		return none{}, a.Auth.SetRole(c.Ctx, c.Actor, in.ID, in.Body.Role)
-	})
+	handle(g, created("POST /api/invitations", eval.MayAdminister, "Make an invitation link"),
+		func(c *route.Call, in *withBody[Grant]) (Link, error) {
+			return a.Invite(c, in.Body)
+		})
+	handle(g, created("POST /api/users/:id/reset", eval.MayAdminister, "Make a password reset link"),
+		func(c *route.Call, in *ByID) (Link, error) {
+			path, err := a.Auth.ResetLink(c.Ctx, c.Actor, in.ID)
+			return Link{a.BaseURL(c) + path}, err
+		})
+	handle(g, noContent("PATCH /api/users/:id", eval.MayAdminister, "Change a person's role"),
+		func(c *route.Call, in *withIDAndBody[Grant]) (none, error) {
+			return none{}, a.Auth.SetRole(c.Ctx, c.Actor, in.ID, in.Body.Role)
+		})
 	handle(g, noContent("DELETE /api/users/:id", eval.MayAdminister, "Remove a person"), func(c *route.Call, in *ByID) (none, error) {
 		return none{}, a.Auth.Remove(c.Ctx, c.Actor, in.ID)
 	})
 	handle(g, answers("GET /api/audit", eval.MayAdminister, "List the audit log, newest first"), a.Audit)
-	handle(g, answers("GET /api/audit/export", eval.MayAdminister, "Stream the audit log as CSV"), func(c *route.Call, in *db.AuditFilter) (none, error) {
-		return none{}, download(c, "audit.csv", func(w io.Writer) error { return a.Transfer.WriteAudit(c.Ctx, c.Actor.Scope, *in, w) })
-	})
+	handle(g, answers("GET /api/audit/export", eval.MayAdminister, "Stream the audit log as CSV"),
+		func(c *route.Call, in *db.AuditFilter) (none, error) {
+			return none{}, download(c, "audit.csv", func(w io.Writer) error { return a.Transfer.WriteAudit(c.Ctx, c.Actor.Scope, *in, w) })
+		})
 }

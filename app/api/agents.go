@@ -41,22 +41,26 @@ func (a *API) agentRoutes() {
 	handle(g, answers("GET /api/agents/:id", eval.MayRead, "Get a card"), func(c *route.Call, in *ByID) (Card, error) {
 		return carded(a.Store.Agent(c.Ctx, c.Actor.Org, in.ID))
 	})
-	handle(g, answers("PUT /api/agents/:id", eval.MayAdminister, "Create or change a card"), func(c *route.Call, in *withIDAndBody[runs.CardChange]) (Card, error) {
-		return carded(a.Runs.PutCard(c.Ctx, c.Actor, in.ID, in.Body))
-	})
-	handle(g, noContent("DELETE /api/agents/:id", eval.MayAdminister, "Delete a card and its runs"), func(c *route.Call, in *ByID) (none, error) {
-		return none{}, a.Runs.DeleteAgent(c.Ctx, c.Actor, in.ID)
-	})
-	handle(g, answers("GET /api/agents/:id/changes", eval.MayRead, "List where the agent's score shifted, oldest first"), func(c *route.Call, in *ByID) (out changeList, err error) {
-		agent, err := a.Store.Agent(c.Ctx, c.Actor.Org, in.ID)
-		if err == nil {
-			out.Changes, err = a.Insight.Changes(c.Ctx, agent, time.Time{}, 1000)
-		}
-		return out, err
-	})
-	handle(g, noContent("POST /api/agents/:id/changes/:change/acknowledge", eval.MayAdminister, "Take a change off the Overview"), func(c *route.Call, in *ChangeRef) (none, error) {
-		return none{}, a.Runs.Acknowledge(c.Ctx, c.Actor, in.ID, in.Change)
-	})
+	handle(g, answers("PUT /api/agents/:id", eval.MayAdminister, "Create or change a card"),
+		func(c *route.Call, in *withIDAndBody[runs.CardChange]) (Card, error) {
+			return carded(a.Runs.PutCard(c.Ctx, c.Actor, in.ID, in.Body))
+		})
+	handle(g, noContent("DELETE /api/agents/:id", eval.MayAdminister, "Delete a card and its runs"),
+		func(c *route.Call, in *ByID) (none, error) {
+			return none{}, a.Runs.DeleteAgent(c.Ctx, c.Actor, in.ID)
+		})
+	handle(g, answers("GET /api/agents/:id/changes", eval.MayRead, "List where the agent's score shifted, oldest first"),
+		func(c *route.Call, in *ByID) (out changeList, err error) {
+			agent, err := a.Store.Agent(c.Ctx, c.Actor.Org, in.ID)
+			if err == nil {
+				out.Changes, err = a.Insight.Changes(c.Ctx, agent, time.Time{}, 1000)
+			}
+			return out, err
+		})
+	handle(g, noContent("POST /api/agents/:id/changes/:change/acknowledge", eval.MayAdminister, "Take a change off the Overview"),
+		func(c *route.Call, in *ChangeRef) (none, error) {
+			return none{}, a.Runs.Acknowledge(c.Ctx, c.Actor, in.ID, in.Change)
+		})
 }
 
 func carded(agent *eval.Agent, err error) (Card, error) {

@@ -119,7 +119,16 @@ func handle[In, Out any](g group, o op, fn func(*route.Call, *In) (Out, error)) 
 		paths = append(paths, bare)
 	}
 	for _, path := range paths {
-		r := route.Route{Method: method, Path: path, Need: o.need, Stateless: g.stateless, Scores: g.scores, Spooled: form.Tag.Get("spooled") != "", Kind: route.API, Fail: g.style.fail}
+		r := route.Route{
+			Method:    method,
+			Path:      path,
+			Need:      o.need,
+			Stateless: g.stateless,
+			Scores:    g.scores,
+			Spooled:   form.Tag.Get("spooled") != "",
+			Kind:      route.API,
+			Fail:      g.style.fail,
+		}
 		g.router.Handle(r, func(c *route.Call) error {
 			var input In
 			err := c.ReadParams(&input)

@@ -94,8 +94,12 @@ func metadataOf(c *trace.Conversation) traceMetadata {
 func convertedOf(c *trace.Conversation) convertedTrace {
 	out := convertedTrace{TraceID: c.TraceID, Warnings: c.Warnings, Metadata: metadataOf(c)}
 	for i, turn := range c.Turns {
-		inv := convertedTurn{ID: turn.ID, User: turnContent{[]textPart{{turn.User}}, "user"}, Reply: turnContent{[]textPart{{turn.Reply}}, "model"},
-			Created: float64(c.Models[i].Start/1000) / 1e6}
+		inv := convertedTurn{
+			ID:      turn.ID,
+			User:    turnContent{[]textPart{{turn.User}}, "user"},
+			Reply:   turnContent{[]textPart{{turn.Reply}}, "model"},
+			Created: float64(c.Models[i].Start/1000) / 1e6,
+		}
 		inv.Intermediate.Uses, inv.Intermediate.Responses = toolUsesOf(turn)
 		out.Invocations = append(out.Invocations, inv)
 	}

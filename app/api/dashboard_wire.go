@@ -62,7 +62,17 @@ type judgeMetadata struct {
 }
 
 func gradeResultOf(res eval.Result) gradeResult {
-	out := gradeResult{GraderID: res.Grader, CaseID: res.CaseID, Trial: res.Trial, Status: res.Status, Score: res.Score, Pass: res.Pass(), Reasoning: res.Reasoning, Error: ErrorOf(&res), Metadata: res.Detail.Metadata}
+	out := gradeResult{
+		GraderID:  res.Grader,
+		CaseID:    res.CaseID,
+		Trial:     res.Trial,
+		Status:    res.Status,
+		Score:     res.Score,
+		Pass:      res.Pass(),
+		Reasoning: res.Reasoning,
+		Error:     ErrorOf(&res),
+		Metadata:  res.Detail.Metadata,
+	}
 	if res.Review != nil {
 		out.Metadata = eval.Marshal(reviewMetadata{res.AwaitsPerson(), res.Review})
 	} else if d := res.Detail; d.JudgeModel != "" {
@@ -74,10 +84,28 @@ func gradeResultOf(res eval.Result) gradeResult {
 func rowOf(row db.Row, agents map[int64]*eval.Agent) Row {
 	r, p := row.Run, row.Part()
 	agent := eval.Or(agents[p.Agent.Key], eval.Agent{})
-	out := Row{ID: r.ID, OrgID: r.OrgID, Name: r.Name, AgentCardID: eval.OrNil(p.Agent.ID), AgentName: eval.OrNil(p.Agent.Name), Team: eval.OrNil(p.Agent.Team),
-		WorkType: eval.OrNil(p.Agent.WorkType), DatasetID: eval.OrNil(r.Dataset.ID), DatasetName: eval.OrNil(r.Dataset.Name), StartedAt: dashboardTime(r.StartedAt),
-		ElapsedMS: r.ElapsedMS(), CostUSD: r.CostUSD, Labels: r.Labels, Status: r.Status, Verdict: p.Verdict, Tracked: p.Tracked, ReplayOf: eval.OrNil(r.ReplayOf),
-		GradeDelta: agent.GradeDelta(), RegressionAlert: agent.Alerted(), GradeResults: make([]gradeResult, 0, min(len(r.Results), insight.ListedResults))}
+	out := Row{
+		ID:              r.ID,
+		OrgID:           r.OrgID,
+		Name:            r.Name,
+		AgentCardID:     eval.OrNil(p.Agent.ID),
+		AgentName:       eval.OrNil(p.Agent.Name),
+		Team:            eval.OrNil(p.Agent.Team),
+		WorkType:        eval.OrNil(p.Agent.WorkType),
+		DatasetID:       eval.OrNil(r.Dataset.ID),
+		DatasetName:     eval.OrNil(r.Dataset.Name),
+		StartedAt:       dashboardTime(r.StartedAt),
+		ElapsedMS:       r.ElapsedMS(),
+		CostUSD:         r.CostUSD,
+		Labels:          r.Labels,
+		Status:          r.Status,
+		Verdict:         p.Verdict,
+		Tracked:         p.Tracked,
+		ReplayOf:        eval.OrNil(r.ReplayOf),
+		GradeDelta:      agent.GradeDelta(),
+		RegressionAlert: agent.Alerted(),
+		GradeResults:    make([]gradeResult, 0, min(len(r.Results), insight.ListedResults)),
+	}
 	out.setTally(p.Tally())
 	for _, res := range r.Results {
 		if res.Part == row.Seq {
@@ -104,7 +132,10 @@ type RowList struct {
 // RowListOf loads the rows' results and words them.
 func (s *Services) RowListOf(ctx context.Context, list insight.RowList) (RowList, error) {
 	err := s.Insight.LoadResults(ctx, list.Rows)
-	return RowList{mapped(list.Rows, func(row db.Row) Row { return rowOf(row, list.Agents) }), list.NextCursor != "", eval.OrNil(list.NextCursor)}, err
+	return RowList{mapped(list.Rows, func(row db.Row) Row {
+		return rowOf(row,
+			list.Agents)
+	}), list.NextCursor != "", eval.OrNil(list.NextCursor)}, err
 }
 
 // RunDetail is a whole run: a row over all its agents, with its trace.
@@ -133,7 +164,14 @@ type traceRow struct {
 // RunDetailOf loads a run's body and words it.
 func (s *Services) RunDetailOf(ctx context.Context, r *eval.Run) (RunDetail, error) {
 	agents, err := s.Store.AgentsByKey(ctx, mapped(r.Parts, func(p eval.Part) int64 { return p.Agent.Key }))
-	out := RunDetail{Source: r.Source, Graders: r.Info.Graders, DatasetVersion: eval.OrNil(r.Dataset.Version), Errors: r.Info.Errors, Warnings: r.Info.Warnings, RetainUntil: r.KeepUntil}
+	out := RunDetail{
+		Source:         r.Source,
+		Graders:        r.Info.Graders,
+		DatasetVersion: eval.OrNil(r.Dataset.Version),
+		Errors:         r.Info.Errors,
+		Warnings:       r.Info.Warnings,
+		RetainUntil:    r.KeepUntil,
+	}
 	r.Results = nil
 	for seq := range r.Parts {
 		out.Agents = append(out.Agents, rowOf(db.Row{Run: r, Seq: seq}, agents))
@@ -149,7 +187,13 @@ func (s *Services) RunDetailOf(ctx context.Context, r *eval.Run) (RunDetail, err
 	out.setTally(r.Tally())
 	out.Verdict, out.GradeResults = r.Verdict(), mapped(r.Results, gradeResultOf)
 	for _, item := range r.Items {
-		out.Traces = append(out.Traces, traceRow{TraceID: item.TraceID, CaseID: item.CaseID, Reference: item.Reference, Transcript: item.Transcript(), Performance: item.Performance})
+		out.Traces = append(out.Traces, traceRow{
+			TraceID:     item.TraceID,
+			CaseID:      item.CaseID,
+			Reference:   item.Reference,
+			Transcript:  item.Transcript(),
+			Performance: item.Performance,
+		})
 		if item.Trace != nil {
 			out.Trace = item.Trace
 		}

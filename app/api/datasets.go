@@ -41,7 +41,8 @@ func (s *Services) AddCase(c *route.Call, datasetID string, in NewCase) (*eval.E
 		return nil, eval.FieldErrorf("input", "or runId is required")
 	}
 	turn := eval.ExpectedTurn{Turn: eval.Turn{User: in.Input, Reply: in.Expected}, HasReply: in.Expected != ""}
-	return s.Runs.AddCases(c.Ctx, c.Actor, datasetID, eval.Case{ID: cmp.Or(in.CaseID, eval.Head(in.Input, 40)), Turns: []eval.ExpectedTurn{turn}})
+	return s.Runs.AddCases(c.Ctx, c.Actor, datasetID,
+		eval.Case{ID: cmp.Or(in.CaseID, eval.Head(in.Input, 40)), Turns: []eval.ExpectedTurn{turn}})
 }
 
 // UploadDataset stores the eval set in the call's form.
@@ -72,25 +73,30 @@ func (a *API) dataRoutes() {
 		out.Datasets, err = a.Store.Datasets(c.Ctx, c.Actor.Scope)
 		return out, err
 	})
-	handle(g, created("POST /api/datasets", eval.MayAdminister, "Upload a dataset, or a new version of one"), func(c *route.Call, _ *withForm[datasetForm]) (eval.DatasetRef, error) {
-		return refOf(a.UploadDataset(c))
-	})
-	handle(g, answers("GET /api/datasets/:id", eval.MayRead, "Get a dataset's cases"), func(c *route.Call, in *insight.DatasetQuery) (datasetDetail, error) {
-		view, err := a.Insight.Dataset(c.Ctx, c.Actor.Org, *in)
-		return datasetDetail{view, eval.Or(view.Set, eval.EvalSet{}).Cases}, err
-	})
-	handle(g, answers("GET /api/datasets/:id/download", eval.MayRead, "Download a dataset as an ADK eval set"), func(c *route.Call, in *insight.DatasetQuery) (eval.JSON, error) {
-		view, err := a.Insight.Dataset(c.Ctx, c.Actor.Org, *in)
-		if err != nil || view.Set == nil {
-			return nil, cmp.Or(err, eval.Errorf(eval.NotFound, "dataset %s has no cases", in.ID))
-		}
-		c.Attach(view.ID+".evalset.json", "application/json")
-		return view.Set.Document, nil
-	})
-	handle(g, created("POST /api/datasets/:id/cases", eval.MayAdminister, "Add a case, making the dataset if need be"), func(c *route.Call, in *withIDAndBody[NewCase]) (eval.DatasetRef, error) {
-		return refOf(a.AddCase(c, in.ID, in.Body))
-	})
-	handle(g, noContent("PUT /api/datasets/:id/must-pass", eval.MayAdminister, "Mark a case as one that must pass the gate"), func(c *route.Call, in *withIDAndBody[MustPass]) (none, error) {
-		return none{}, a.Runs.MarkMustPass(c.Ctx, c.Actor, in.ID, in.Body.CaseID, in.Body.MustPass)
-	})
+	handle(g, created("POST /api/datasets", eval.MayAdminister, "Upload a dataset, or a new version of one"),
+		func(c *route.Call, _ *withForm[datasetForm]) (eval.DatasetRef, error) {
+			return refOf(a.UploadDataset(c))
+		})
+	handle(g, answers("GET /api/datasets/:id", eval.MayRead, "Get a dataset's cases"),
+		func(c *route.Call, in *insight.DatasetQuery) (datasetDetail, error) {
+			view, err := a.Insight.Dataset(c.Ctx, c.Actor.Org, *in)
+			return datasetDetail{view, eval.Or(view.Set, eval.EvalSet{}).Cases}, err
+		})
+	handle(g, answers("GET /api/datasets/:id/download", eval.MayRead, "Download a dataset as an ADK eval set"),
+		func(c *route.Call, in *insight.DatasetQuery) (eval.JSON, error) {
+			view, err := a.Insight.Dataset(c.Ctx, c.Actor.Org, *in)
+			if err != nil || view.Set == nil {
+				return nil, cmp.Or(err, eval.Errorf(eval.NotFound, "dataset %s has no cases", in.ID))
+			}
+			c.Attach(view.ID+".evalset.json", "application/json")
+			return view.Set.Document, nil
+		})
+	handle(g, created("POST /api/datasets/:id/cases", eval.MayAdminister, "Add a case, making the dataset if need be"),
+		func(c *route.Call, in *withIDAndBody[NewCase]) (eval.DatasetRef, error) {
+			return refOf(a.AddCase(c, in.ID, in.Body))
+		})
+	handle(g, noContent("PUT /api/datasets/:id/must-pass", eval.MayAdminister, "Mark a case as one that must pass the gate"),
+		func(c *route.Call, in *withIDAndBody[MustPass]) (none, error) {
+			return none{}, a.Runs.MarkMustPass(c.Ctx, c.Actor, in.ID, in.Body.CaseID, in.Body.MustPass)
+		})
 }

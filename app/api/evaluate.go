@@ -52,9 +52,10 @@ type validation struct {
 
 func (a *API) evaluationRoutes() {
 	g := group{API: a, tag: "Evaluate", style: agentevals, stateless: true}
-	handle(g, answers("GET /api/health", eval.Public, "Say that the process is alive"), func(*route.Call, *none) (Envelope[liveness], error) {
-		return wrap(liveness{"ok", a.Version}, nil)
-	})
+	handle(g, answers("GET /api/health", eval.Public, "Say that the process is alive"),
+		func(*route.Call, *none) (Envelope[liveness], error) {
+			return wrap(liveness{"ok", a.Version}, nil)
+		})
 	handle(g, answers("GET /api/ready", eval.Public, "Say that the server can reach its database"), a.ready)
 	handle(g, answers("GET /api/metrics", eval.MayRead, "List the graders"), func(*route.Call, *none) (Envelope[[]grade.Kind], error) {
 		return wrap(grade.Catalog(), nil)
@@ -63,9 +64,11 @@ func (a *API) evaluationRoutes() {
 	handle(g, answers("POST /api/convert", eval.MaySend, "Read trace files as conversations"), a.convert)
 	g.scores = true
 	handle(g, answers("POST /api/evaluate", eval.MaySend, "Score trace files"), answering(a, a.readForm))
-	handle(g, answers("POST /api/evaluate/stream", eval.MaySend, "Score trace files, with progress as server-sent events"), streaming(a, a.readForm))
+	handle(g, answers("POST /api/evaluate/stream", eval.MaySend, "Score trace files, with progress as server-sent events"),
+		streaming(a, a.readForm))
 	handle(g, answers("POST /api/evaluate/json", eval.MaySend, "Score an OTLP document"), answering(a, a.readBody))
-	handle(g, answers("POST /api/evaluate/json/stream", eval.MaySend, "Score an OTLP document, with progress as server-sent events"), streaming(a, a.readBody))
+	handle(g, answers("POST /api/evaluate/json/stream", eval.MaySend, "Score an OTLP document, with progress as server-sent events"),
+		streaming(a, a.readBody))
 }
 
 func (a *API) ready(c *route.Call, _ *none) (Envelope[liveness], error) {
@@ -104,7 +107,8 @@ func (a *API) convert(c *route.Call, _ *withForm[traceForm]) (Envelope[converted
 	if len(u.Conversations) == 0 {
 		return wrap(converted{}, eval.Errorf(eval.Malformed, "%s", strings.Join(u.Errors, " ")))
 	}
-	return wrap(converted{mapped(u.Conversations, convertedOf), u.Errors}, badRequest("Invalid trace_format", runs.CheckTraceFormat(u.Fields.Get("trace_format"))))
+	return wrap(converted{mapped(u.Conversations, convertedOf), u.Errors},
+		badRequest("Invalid trace_format", runs.CheckTraceFormat(u.Fields.Get("trace_format"))))
 }
 
 func (a *API) readForm(c *route.Call, _ *withForm[evaluateForm]) (*runs.Evaluation, error) {

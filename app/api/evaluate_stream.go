@@ -38,7 +38,11 @@ func streaming[In any](a *API, read reader[In]) func(*route.Call, *In) (streamEv
 		var r *eval.Run
 		if err == nil {
 			for _, conv := range e.Conversations {
-				send("event: performance_metrics\n", streamEvent{TraceID: conv.TraceID, Performance: camel(&conv.Performance), Metadata: new(metadataOf(conv))})
+				send("event: performance_metrics\n", streamEvent{
+					TraceID:     conv.TraceID,
+					Performance: camel(&conv.Performance),
+					Metadata:    new(metadataOf(conv)),
+				})
 			}
 			send("", streamEvent{Message: fmt.Sprintf("Evaluating %d traces", len(e.Conversations))})
 			soFar := map[int][]*eval.Result{}

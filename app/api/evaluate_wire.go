@@ -78,7 +78,16 @@ func ErrorOf(res *eval.Result) *string {
 }
 
 func metricOf(res *eval.Result) metricResult {
-	return metricResult{Name: res.Grader, Score: res.Score, Status: EvalStatus(res), PerTurn: res.Detail.PerTurn, Error: ErrorOf(res), Reasoning: eval.OrNil(res.Reasoning), Details: Details(res), DurationMS: nil}
+	return metricResult{
+		Name:       res.Grader,
+		Score:      res.Score,
+		Status:     EvalStatus(res),
+		PerTurn:    res.Detail.PerTurn,
+		Error:      ErrorOf(res),
+		Reasoning:  eval.OrNil(res.Reasoning),
+		Details:    Details(res),
+		DurationMS: nil,
+	}
 }
 
 // ResultsByItem groups a run's results by their conversation.
@@ -99,7 +108,8 @@ func traceResultOf(item *eval.Item, c *trace.Conversation, results []*eval.Resul
 		m := metricOf(res)
 		m.DurationMS = &res.Detail.DurationMS
 		if len(res.Detail.Comparisons) > 0 {
-			m.Details = eval.Marshal(comparisons[camelComparison]{mapped(res.Detail.Comparisons, func(c eval.Comparison) camelComparison { return camelComparison(c) })})
+			m.Details = eval.Marshal(comparisons[camelComparison]{mapped(res.Detail.Comparisons,
+				func(c eval.Comparison) camelComparison { return camelComparison(c) })})
 		}
 		out.MetricResults = append(out.MetricResults, m)
 	}
@@ -108,7 +118,13 @@ func traceResultOf(item *eval.Item, c *trace.Conversation, results []*eval.Resul
 
 // EvaluatedOf words a scored evaluation.
 func EvaluatedOf(r *eval.Run, e *runs.Evaluation) Evaluated {
-	out := Evaluated{Errors: r.Info.Errors, Warnings: r.Info.Warnings, UncoveredCases: r.Info.UncoveredCases, Performance: camel(r.Info.Performance), RunID: eval.OrNil(r.ID)}
+	out := Evaluated{
+		Errors:         r.Info.Errors,
+		Warnings:       r.Info.Warnings,
+		UncoveredCases: r.Info.UncoveredCases,
+		Performance:    camel(r.Info.Performance),
+		RunID:          eval.OrNil(r.ID),
+	}
 	for i, results := range ResultsByItem(r)[:len(e.Conversations)] {
 		out.TraceResults = append(out.TraceResults, traceResultOf(&r.Items[i], e.Conversations[i], results))
 	}

@@ -10,24 +10,28 @@ import (
 
 func (a *API) healthRoutes() {
 	g := group{API: a, tag: "Eval health", style: evalHealth}
-	handle(g, answers("GET /evals/trends", eval.MayRead, "Get the score trend"), func(c *route.Call, in *insight.HealthQuery) (Trends, error) {
-		h, err := a.Insight.Health(c.Ctx, c.Actor.Scope, *in)
-		return TrendsOf(h), err
-	})
-	handle(g, created("POST /evals/report", eval.MaySend, "Record an eval that was graded elsewhere"), func(c *route.Call, in *withBody[runs.Report]) (evalRun, error) {
-		r, err := a.Runs.Report(c.Ctx, c.Actor.Org, in.Body)
-		if err != nil {
-			return evalRun{}, err
-		}
-		return evalOf(r), nil
-	})
-	handle(g, accepted("POST /evals/", eval.MayAdminister, "Run an eval against a team's target now"), func(c *route.Call, in *withBody[schedule.Definition]) (startedEval, error) {
-		return startedOf(a.Schedules.RunOnce(c.Ctx, c.Actor.Org, in.Body))
-	})
-	handle(g, answers("GET /evals/", eval.MayRead, "List evals, newest first"), func(c *route.Call, in *insight.EvalQuery) ([]evalRun, error) {
-		list, err := a.Insight.Evals(c.Ctx, c.Actor.Scope, *in)
-		return mapped(list, evalOf), err
-	})
+	handle(g, answers("GET /evals/trends", eval.MayRead, "Get the score trend"),
+		func(c *route.Call, in *insight.HealthQuery) (Trends, error) {
+			h, err := a.Insight.Health(c.Ctx, c.Actor.Scope, *in)
+			return TrendsOf(h), err
+		})
+	handle(g, created("POST /evals/report", eval.MaySend, "Record an eval that was graded elsewhere"),
+		func(c *route.Call, in *withBody[runs.Report]) (evalRun, error) {
+			r, err := a.Runs.Report(c.Ctx, c.Actor.Org, in.Body)
+			if err != nil {
+				return evalRun{}, err
+			}
+			return evalOf(r), nil
+		})
+	handle(g, accepted("POST /evals/", eval.MayAdminister, "Run an eval against a team's target now"),
+		func(c *route.Call, in *withBody[schedule.Definition]) (startedEval, error) {
+			return startedOf(a.Schedules.RunOnce(c.Ctx, c.Actor.Org, in.Body))
+		})
+	handle(g, answers("GET /evals/", eval.MayRead, "List evals, newest first"),
+		func(c *route.Call, in *insight.EvalQuery) ([]evalRun, error) {
+			list, err := a.Insight.Evals(c.Ctx, c.Actor.Scope, *in)
+			return mapped(list, evalOf), err
+		})
 	handle(g, answers("GET /evals/:id", eval.MayRead, "Get an eval"), func(c *route.Call, in *ByID) (evalRun, error) {
 		r, err := a.Store.Run(c.Ctx, c.Actor.Scope, in.ID)
 		if err != nil {

@@ -52,11 +52,32 @@ func rounded(x *float64) *float64 {
 // TrendsOf words Eval health.
 func TrendsOf(h insight.Health) Trends {
 	n := h.Runs
-	return Trends{Team: eval.OrNil(h.Team), Days: h.Days, Data: mapped(h.Points, func(p db.Point) TrendPoint {
-		agent := eval.Or(h.Agents[p.AgentKey], eval.Agent{})
-		return TrendPoint{Date: p.StartedAt.Format(time.DateOnly), EvalID: p.RunID, Name: cmp.Or(p.Name, agent.Name), Team: agent.Team, Score: *p.Score, Passed: p.Verdict == eval.Passed,
-			CostUSD: eval.Or(p.CostUSD, 0), ElapsedMS: eval.Or(p.FinishedAt, p.StartedAt).Sub(p.StartedAt).Milliseconds()}
-	}), Summary: TrendSummary{Total: n.Judged(), AvgScore: rounded(n.Score()), PassRate: rounded(n.PassRate()), Passed: n.Passed, Failed: n.Failed, Errored: n.Errored, Trend: h.Trend}}
+	return Trends{
+		Team: eval.OrNil(h.Team),
+		Days: h.Days,
+		Data: mapped(h.Points, func(p db.Point) TrendPoint {
+			agent := eval.Or(h.Agents[p.AgentKey], eval.Agent{})
+			return TrendPoint{
+				Date:      p.StartedAt.Format(time.DateOnly),
+				EvalID:    p.RunID,
+				Name:      cmp.Or(p.Name, agent.Name),
+				Team:      agent.Team,
+				Score:     *p.Score,
+				Passed:    p.Verdict == eval.Passed,
+				CostUSD:   eval.Or(p.CostUSD, 0),
+				ElapsedMS: eval.Or(p.FinishedAt, p.StartedAt).Sub(p.StartedAt).Milliseconds(),
+			}
+		}),
+		Summary: TrendSummary{
+			Total:    n.Judged(),
+			AvgScore: rounded(n.Score()),
+			PassRate: rounded(n.PassRate()),
+			Passed:   n.Passed,
+			Failed:   n.Failed,
+			Errored:  n.Errored,
+			Trend:    h.Trend,
+		},
+	}
 }
 
 type evalRun struct {
@@ -83,8 +104,17 @@ type evalReport struct {
 // evalOf words a run whose first result, at least, is loaded.
 func evalOf(r *eval.Run) evalRun {
 	tally := r.Tally()
-	out := evalRun{EvalID: r.ID, Team: r.Parts[0].Agent.Team, Request: r.Info.Request, Name: cmp.Or(r.Name, r.Parts[0].Agent.Name), Status: insight.EvalStatus(r),
-		CostUSD: eval.Or(r.CostUSD, 0), ElapsedMS: int64(eval.Or(r.ElapsedMS(), 0)), CreatedAt: microTime(r.StartedAt), FinishedAt: optionalTime(r.FinishedAt)}
+	out := evalRun{
+		EvalID:     r.ID,
+		Team:       r.Parts[0].Agent.Team,
+		Request:    r.Info.Request,
+		Name:       cmp.Or(r.Name, r.Parts[0].Agent.Name),
+		Status:     insight.EvalStatus(r),
+		CostUSD:    eval.Or(r.CostUSD, 0),
+		ElapsedMS:  int64(eval.Or(r.ElapsedMS(), 0)),
+		CreatedAt:  microTime(r.StartedAt),
+		FinishedAt: optionalTime(r.FinishedAt),
+	}
 	switch out.Status {
 	case "done":
 		out.Report = &evalReport{Passed: r.Verdict() == eval.Passed, Score: tally.Score(), Errors: r.Info.Errors}

@@ -22,27 +22,30 @@ type specConflict struct {
 
 func (a *API) historyRoutes() {
 	g := group{API: a, tag: "Run History", style: agentevals}
-	handle(g, answers("GET /api/runs", eval.MayRead, "List runs, newest first"), func(c *route.Call, in *insight.RunQuery) (RunList, error) {
-		list, err := a.Insight.Runs(c.Ctx, c.Actor.Scope, *in)
-		return RunListOf(list), err
-	})
+	handle(g, answers("GET /api/runs", eval.MayRead, "List runs, newest first"),
+		func(c *route.Call, in *insight.RunQuery) (RunList, error) {
+			list, err := a.Insight.Runs(c.Ctx, c.Actor.Scope, *in)
+			return RunListOf(list), err
+		})
 	handle(g, answers("GET /api/runs/:id", eval.MayRead, "Get a run"), func(c *route.Call, in *ByID) (Envelope[Run], error) {
 		r, err := a.Store.Run(c.Ctx, c.Actor.Scope, in.ID)
 		return a.wrapRun(c, r, err)
 	})
-	handle(g, answers("GET /api/runs/:id/results", eval.MayRead, "List a run's results"), func(c *route.Call, in *ByID) (Envelope[[]resultRow], error) {
-		r, err := a.Store.Run(c.Ctx, c.Actor.Scope, in.ID)
-		if err != nil {
-			return Envelope[[]resultRow]{}, err
-		}
-		err = a.Store.LoadResults(c.Ctx, db.AllResults, r)
-		return wrap(resultRows(r), err)
-	})
+	handle(g, answers("GET /api/runs/:id/results", eval.MayRead, "List a run's results"),
+		func(c *route.Call, in *ByID) (Envelope[[]resultRow], error) {
+			r, err := a.Store.Run(c.Ctx, c.Actor.Scope, in.ID)
+			if err != nil {
+				return Envelope[[]resultRow]{}, err
+			}
+			err = a.Store.LoadResults(c.Ctx, db.AllResults, r)
+			return wrap(resultRows(r), err)
+		})
 	handle(g, accepted("POST /api/runs", eval.MaySend, "Queue a run"), a.submit)
-	handle(g, answers("POST /api/runs/:id/cancel", eval.MayAdminister, "Cancel a queued or running run"), func(c *route.Call, in *ByID) (Envelope[Run], error) {
-		r, err := a.Runs.Cancel(c.Ctx, c.Actor, in.ID)
-		return a.wrapRun(c, r, err)
-	})
+	handle(g, answers("POST /api/runs/:id/cancel", eval.MayAdminister, "Cancel a queued or running run"),
+		func(c *route.Call, in *ByID) (Envelope[Run], error) {
+			r, err := a.Runs.Cancel(c.Ctx, c.Actor, in.ID)
+			return a.wrapRun(c, r, err)
+		})
 }
 
 func (a *API) wrapRun(c *route.Call, r *eval.Run, err error) (Envelope[Run], error) {

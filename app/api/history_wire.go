@@ -109,15 +109,37 @@ func firstErrors(r *eval.Run) *string {
 // RunOf words a run. It has the eval set's body only if that has been loaded.
 func RunOf(r *eval.Run) Run {
 	tally := r.Tally()
-	out := Run{RunID: r.ID, Status: r.Status, Spec: specOf(r), Attempt: r.Info.Attempt, Error: firstErrors(r), CreatedAt: microTime(r.CreatedAt()),
-		FinishedAt: optionalTime(r.FinishedAt), CancelRequested: r.Status == eval.RunCancelled,
-		OrgID: r.OrgID, Name: r.Name, DatasetID: eval.OrNil(r.Dataset.ID), Labels: r.Labels, Verdict: r.Verdict(), Score: tally.Score(), PassRate: tally.PassRate()}
+	out := Run{
+		RunID:           r.ID,
+		Status:          r.Status,
+		Spec:            specOf(r),
+		Attempt:         r.Info.Attempt,
+		Error:           firstErrors(r),
+		CreatedAt:       microTime(r.CreatedAt()),
+		FinishedAt:      optionalTime(r.FinishedAt),
+		CancelRequested: r.Status == eval.RunCancelled,
+		OrgID:           r.OrgID,
+		Name:            r.Name,
+		DatasetID:       eval.OrNil(r.Dataset.ID),
+		Labels:          r.Labels,
+		Verdict:         r.Verdict(),
+		Score:           tally.Score(),
+		PassRate:        tally.PassRate(),
+	}
 	if r.Source == eval.FromQueue && r.Info.Attempt == 0 {
 		return out // it has not started
 	}
 	out.Attempt, out.StartedAt = max(1, out.Attempt), optionalTime(&r.StartedAt)
 	if r.Source != eval.FromQueue || !r.Status.Active() {
-		out.Summary = &summary{TraceCount: r.Info.TraceCount, Counts: countsOf(tally), PerMetric: map[string]metricSummary{}, Agents: r.AgentNames(), Errors: r.Info.Errors, UncoveredCases: r.Info.UncoveredCases, Performance: r.Info.Performance}
+		out.Summary = &summary{
+			TraceCount:     r.Info.TraceCount,
+			Counts:         countsOf(tally),
+			PerMetric:      map[string]metricSummary{},
+			Agents:         r.AgentNames(),
+			Errors:         r.Info.Errors,
+			UncoveredCases: r.Info.UncoveredCases,
+			Performance:    r.Info.Performance,
+		}
 		for _, g := range r.GraderTallies() {
 			out.Summary.PerMetric[g.Grader] = metricSummary{countsOf(g.Tally), g.Score()}
 		}
@@ -168,9 +190,23 @@ func resultRows(r *eval.Run) []resultRow {
 			continue
 		}
 		item := cmp.Or(res.Detail.TraceID, res.CaseID, r.ID)
-		row := resultRow{RunID: r.ID, ItemID: item, ItemName: cmp.Or(res.CaseID, item), Trial: res.Trial, Evaluator: res.Grader, Status: res.Status, Score: res.Score,
-			PerTurn: res.Detail.PerTurn, TraceID: eval.OrNil(res.Detail.TraceID), Details: Details(res), ErrorText: ErrorOf(res), Reasoning: eval.OrNil(res.Reasoning),
-			TokensUsed: eval.OrNil(res.Detail.JudgeTokens), LatencyMS: int(res.Detail.DurationMS), CreatedAt: created}
+		row := resultRow{
+			RunID:      r.ID,
+			ItemID:     item,
+			ItemName:   cmp.Or(res.CaseID, item),
+			Trial:      res.Trial,
+			Evaluator:  res.Grader,
+			Status:     res.Status,
+			Score:      res.Score,
+			PerTurn:    res.Detail.PerTurn,
+			TraceID:    eval.OrNil(res.Detail.TraceID),
+			Details:    Details(res),
+			ErrorText:  ErrorOf(res),
+			Reasoning:  eval.OrNil(res.Reasoning),
+			TokensUsed: eval.OrNil(res.Detail.JudgeTokens),
+			LatencyMS:  int(res.Detail.DurationMS),
+			CreatedAt:  created,
+		}
 		key := [2]string{item, res.Grader}
 		seen[key]++
 		if seen[key] > 1 {

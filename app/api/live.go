@@ -32,12 +32,24 @@ type sessionTurn struct {
 // SessionOf words a session whose conversation is loaded.
 func SessionOf(s *live.Session) Session {
 	c := s.Conversation
-	out := Session{Session: s, StartedAt: s.StartedAt.UTC().Format("2006-01-02T15:04:05.000000-07:00"), Agent: eval.OrNil(c.Agent()), Warnings: c.Warnings}
+	out := Session{
+		Session:   s,
+		StartedAt: s.StartedAt.UTC().Format("2006-01-02T15:04:05.000000-07:00"),
+		Agent:     eval.OrNil(c.Agent()),
+		Warnings:  c.Warnings,
+	}
 	if s.Complete {
 		out.Invocations = make([]sessionTurn, len(c.Turns))
 		for i, turn := range c.Turns {
 			calls, responses := toolUsesOf(turn)
-			out.Invocations[i] = sessionTurn{ID: turn.ID, User: turn.User, Reply: turn.Reply, Calls: calls, Responses: responses, Model: c.Models[i]}
+			out.Invocations[i] = sessionTurn{
+				ID:        turn.ID,
+				User:      turn.User,
+				Reply:     turn.Reply,
+				Calls:     calls,
+				Responses: responses,
+				Model:     c.Models[i],
+			}
 		}
 	}
 	return out
@@ -108,7 +120,8 @@ func (a *API) liveRoutes() {
 			}
 			return wrap(sessionTrace{s.ID, string(s.Conversation.JSONLines()), s.SpanCount}, nil)
 		})
-	handle(g, answers("POST /api/streaming/evaluate-sessions", eval.MayAdminister, "Score sessions against a golden one, as one run"), a.evaluateSessions)
+	handle(g, answers("POST /api/streaming/evaluate-sessions", eval.MayAdminister, "Score sessions against a golden one, as one run"),
+		a.evaluateSessions)
 }
 
 func (a *API) listSessions(c *route.Call, in *sessionList) (out Envelope[[]Session], err error) {
@@ -131,14 +144,25 @@ func (a *API) evaluateSessions(c *route.Call, in *withBody[sessionEvaluation]) (
 	if err = cmp.Or(eval.RequireName("golden_session_id", in.Body.GoldenID), err); err != nil {
 		return out, err
 	}
-	r, err := a.Live.Evaluate(c.Ctx, c.Actor, live.Evaluation{GoldenID: in.Body.GoldenID, SetID: in.Body.SetID, SessionIDs: in.Body.SessionIDs, Config: config})
+	r, err := a.Live.Evaluate(c.Ctx, c.Actor, live.Evaluation{
+		GoldenID:   in.Body.GoldenID,
+		SetID:      in.Body.SetID,
+		SessionIDs: in.Body.SessionIDs,
+		Config:     config,
+	})
 	if err != nil {
 		return out, err
 	}
 	out.Data = evaluatedSessions{GoldenID: in.Body.GoldenID, SetID: r.EvalSet.ID, Errors: r.Info.Errors, RunID: eval.OrNil(r.ID)}
 	for i, results := range ResultsByItem(r)[:len(r.Info.Files)] {
 		item := r.Items[i]
-		out.Data.Results = append(out.Data.Results, sessionResult{SessionID: r.Info.Files[i], TraceID: item.TraceID, NumInvocations: item.Performance.Counts.Invocations, MetricResults: mapped(results, metricOf), Error: nil})
+		out.Data.Results = append(out.Data.Results, sessionResult{
+			SessionID:      r.Info.Files[i],
+			TraceID:        item.TraceID,
+			NumInvocations: item.Performance.Counts.Invocations,
+			MetricResults:  mapped(results, metricOf),
+			Error:          nil,
+		})
 	}
 	return out, nil
 }

@@ -29,7 +29,13 @@ var (
 	pathParam   = regexp.MustCompile(`:(\w+)`)
 	packagePath = regexp.MustCompile(`[\w/]+/|api\.`)
 	notInName   = regexp.MustCompile(`\W+`)
-	needs       = map[eval.Permission]string{eval.MayRead: "viewer", eval.MaySend: "sender or admin", eval.MayReview: "grader", eval.MayAdminister: "admin", eval.MayOperate: "operator"}
+	needs       = map[eval.Permission]string{
+		eval.MayRead:       "viewer",
+		eval.MaySend:       "sender or admin",
+		eval.MayReview:     "grader",
+		eval.MayAdminister: "admin",
+		eval.MayOperate:    "operator",
+	}
 )
 
 // DocPath is a route's path as OpenAPI writes it.
@@ -43,7 +49,8 @@ func schemaName(t reflect.Type, hint string) string {
 	if t.Name() == "" {
 		return notInName.ReplaceAllString(hint, "_")
 	}
-	return strings.Trim(notInName.ReplaceAllString(packagePath.ReplaceAllString(strings.ReplaceAll(t.String(), "[]", "List_"), ""), "_"), "_")
+	return strings.Trim(notInName.ReplaceAllString(packagePath.ReplaceAllString(strings.ReplaceAll(t.String(), "[]", "List_"), ""), "_"),
+		"_")
 }
 
 // openAPI describes the routes from their handlers' types.
@@ -51,10 +58,18 @@ func (a *API) openAPI() ([]byte, error) {
 	schemas := huma.NewMapRegistry("#/components/schemas/", schemaName)
 	schemas.RegisterTypeAlias(reflect.TypeFor[eval.JSON](), reflect.TypeFor[stdjson.RawMessage]())
 	schemas.RegisterTypeAlias(reflect.TypeFor[eval.SentScore](), reflect.TypeFor[*float64]())
-	doc := &huma.OpenAPI{OpenAPI: "3.1.0", Security: []map[string][]string{{"token": {}}},
-		Info: &huma.Info{Title: "evalboard", Version: a.Version, Description: "[Back to evalboard](/). Send a token as `Authorization: Bearer`. Every page also answers " +
-			"`?format=json`. Spans and logs go to the standard OTLP routes, `/v1/traces` and `/v1/logs`."},
-		Components: &huma.Components{Schemas: schemas, SecuritySchemes: map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}}}
+	doc := &huma.OpenAPI{
+		OpenAPI:  "3.1.0",
+		Security: []map[string][]string{{"token": {}}},
+		Info: &huma.Info{
+			Title:   "evalboard",
+			Version: a.Version,
+			Description: "[Back to evalboard](/). Send a token as `Authorization: Bearer`. Every page also answers " +
+				"`?format=json`. Spans and logs go to the standard OTLP routes, `/v1/traces` and `/v1/logs`.",
+		},
+		Components: &huma.Components{Schemas: schemas,
+			SecuritySchemes: map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}},
+	}
 	for _, o := range a.operations {
 		doc.AddOperation(o.describe(schemas))
 	}
@@ -79,16 +94,35 @@ func (o operation) describe(schemas huma.Registry) *huma.Operation {
 	} else if o.out != reflect.TypeFor[none]() {
 		success.Content = content("application/json", o.out)
 	}
-	d := &huma.Operation{Method: method, Path: DocPath(path), OperationID: id, Summary: o.summary, Tags: []string{o.tag}, Description: "Needs no token.",
-		Responses: map[string]*huma.Response{strconv.Itoa(o.status): success, "default": {Description: "An error", Content: content("application/json", o.style.failure)}}}
+	d := &huma.Operation{
+		Method:      method,
+		Path:        DocPath(path),
+		OperationID: id,
+		Summary:     o.summary,
+		Tags:        []string{o.tag},
+		Description: "Needs no token.",
+		Responses: map[string]*huma.Response{strconv.Itoa(o.status): success,
+			"default": {Description: "An error", Content: content("application/json", o.style.failure)}},
+	}
 	for _, where := range []string{"path", "query"} {
 		for _, p := range route.Params(o.in, where) {
-			d.Parameters = append(d.Parameters, &huma.Param{Name: p.Name, In: where, Required: where == "path", Description: p.Tag.Get("doc"), Schema: schemas.Schema(p.Type, false, "")})
+			d.Parameters = append(d.Parameters, &huma.Param{
+				Name:        p.Name,
+				In:          where,
+				Required:    where == "path",
+				Description: p.Tag.Get("doc"),
+				Schema:      schemas.Schema(p.Type, false, ""),
+			})
 		}
 	}
 	if o.need != eval.Public {
 		d.Description = "Least role: " + needs[o.need] + "."
-		d.Parameters = append(d.Parameters, &huma.Param{Name: "orgId", In: "query", Description: "For operators: the org to act in", Schema: &huma.Schema{Type: "string"}})
+		d.Parameters = append(d.Parameters, &huma.Param{
+			Name:        "orgId",
+			In:          "query",
+			Description: "For operators: the org to act in",
+			Schema:      &huma.Schema{Type: "string"},
+		})
 	}
 	for field, mediaType := range map[string]string{"Body": "application/json", "Form": "multipart/form-data"} {
 		if f, ok := o.in.FieldByName(field); ok {
@@ -108,11 +142,12 @@ func (upload) Schema(huma.Registry) *huma.Schema {
 
 func (a *API) docRoutes() {
 	document := sync.OnceValues(a.openAPI)
-	a.router.Handle(route.Route{Method: http.MethodGet, Path: "/openapi.json", Stateless: true, Kind: route.Asset, Fail: Fail}, func(c *route.Call) error {
-		body, err := document()
-		if err != nil {
-			return err
-		}
-		return c.JSONBlob(http.StatusOK, body)
-	})
+	a.router.Handle(route.Route{Method: http.MethodGet, Path: "/openapi.json", Stateless: true, Kind: route.Asset, Fail: Fail},
+		func(c *route.Call) error {
+			body, err := document()
+			if err != nil {
+				return err
+			}
+			return c.JSONBlob(http.StatusOK, body)
+		})
 }

@@ -21,15 +21,17 @@ func (a *API) reviewRoutes() {
 		detailing(a, func(c *route.Call, in *withIDAndBody[reviewRequest]) (*eval.Run, error) {
 			return a.Runs.RequestReview(c.Ctx, c.Actor, in.ID, in.Body.Reviewers, in.Body.Rubric)
 		}))
-	handle(g, answers("GET /api/reviews/agreement", eval.MayRead, "Get how far judges and people agree"), func(c *route.Call, _ *none) (review.Agreement, error) {
-		return a.Reviews.Agreement(c.Ctx, c.Actor.Scope)
-	})
-	handle(g, answers("GET /api/evals/runs/:id/compliance", eval.MayRead, "Download a run's compliance record"), func(c *route.Call, in *ByID) (review.Record, error) {
-		r, err := a.Store.WholeRun(c.Ctx, c.Actor.Scope, in.ID)
-		if err != nil {
-			return review.Record{}, err
-		}
-		c.Attach("compliance-"+r.ID+".json", "application/json")
-		return review.RecordOf(r), nil
-	})
+	handle(g, answers("GET /api/reviews/agreement", eval.MayRead, "Get how far judges and people agree"),
+		func(c *route.Call, _ *none) (review.Agreement, error) {
+			return a.Reviews.Agreement(c.Ctx, c.Actor.Scope)
+		})
+	handle(g, answers("GET /api/evals/runs/:id/compliance", eval.MayRead, "Download a run's compliance record"),
+		func(c *route.Call, in *ByID) (review.Record, error) {
+			r, err := a.Store.WholeRun(c.Ctx, c.Actor.Scope, in.ID)
+			if err != nil {
+				return review.Record{}, err
+			}
+			c.Attach("compliance-"+r.ID+".json", "application/json")
+			return review.RecordOf(r), nil
+		})
 }

@@ -35,39 +35,46 @@ func (a *API) runRoutes() {
 		func(c *route.Call, in *withBody[eval.Run]) (createdIDs, error) {
 			return createdIDs{[]string{in.Body.ID}}, a.Runs.Push(c.Ctx, c.Actor, &in.Body)
 		})
-	handle(g, answers("GET /api/admin/evals", eval.MayRead, "List runs with their regression deltas"), func(c *route.Call, in *insight.DashboardQuery) (RowList, error) {
-		list, err := a.Insight.Rows(c.Ctx, c.Actor.Scope, *in)
-		if err != nil {
-			return RowList{}, err
-		}
-		return a.RowListOf(c.Ctx, list)
-	})
+	handle(g, answers("GET /api/admin/evals", eval.MayRead, "List runs with their regression deltas"),
+		func(c *route.Call, in *insight.DashboardQuery) (RowList, error) {
+			list, err := a.Insight.Rows(c.Ctx, c.Actor.Scope, *in)
+			if err != nil {
+				return RowList{}, err
+			}
+			return a.RowListOf(c.Ctx, list)
+		})
 	for _, path := range []string{"/api/admin/evals/:id", "/api/evals/runs/:id"} {
-		handle(g, answers("GET "+path, eval.MayRead, "Get a run with all its grades"), detailing(a, func(c *route.Call, in *ByID) (*eval.Run, error) {
-			return a.Store.Run(c.Ctx, c.Actor.Scope, in.ID)
-		}))
+		handle(g, answers("GET "+path, eval.MayRead, "Get a run with all its grades"),
+			detailing(a, func(c *route.Call, in *ByID) (*eval.Run, error) {
+				return a.Store.Run(c.Ctx, c.Actor.Scope, in.ID)
+			}))
 	}
-	handle(g, answers("PATCH /api/evals/runs/:id", eval.MayAdminister, "Exclude a run from trends, or pin it as a baseline"), detailing(a, a.changeRun))
+	handle(g, answers("PATCH /api/evals/runs/:id", eval.MayAdminister, "Exclude a run from trends, or pin it as a baseline"),
+		detailing(a, a.changeRun))
 	handle(g, noContent("DELETE /api/evals/runs/:id", eval.MayAdminister, "Delete a run"), func(c *route.Call, in *ByID) (none, error) {
 		return none{}, a.Runs.Delete(c.Ctx, c.Actor, in.ID)
 	})
-	handle(g, accepted("POST /api/evals/runs/:id/retry", eval.MayAdminister, "Grade a run's errored results again"), detailing(a, func(c *route.Call, in *ByID) (*eval.Run, error) {
-		return a.Runs.Retry(c.Ctx, c.Actor, in.ID)
-	}))
+	handle(g, accepted("POST /api/evals/runs/:id/retry", eval.MayAdminister, "Grade a run's errored results again"),
+		detailing(a, func(c *route.Call, in *ByID) (*eval.Run, error) {
+			return a.Runs.Retry(c.Ctx, c.Actor, in.ID)
+		}))
 	handle(g, created("POST /api/evals/runs/:id/replay", eval.MayAdminister, "Grade a run's transcript again, as a new run"), a.replay)
-	handle(g, answers("GET /api/evals/runs/:id/reliability", eval.MayRead, "Get pass^k and the flaky cases"), func(c *route.Call, in *ByID) (insight.Reliability, error) {
-		r, err := a.Store.Run(c.Ctx, c.Actor.Scope, in.ID)
-		if err != nil {
-			return insight.Reliability{}, err
-		}
-		return a.Insight.Reliability(c.Ctx, r)
-	})
-	handle(g, answers("GET /api/compare", eval.MayRead, "Compare two runs case by case"), func(c *route.Call, in *insight.CompareQuery) (insight.Comparison, error) {
-		return a.Insight.Compare(c.Ctx, c.Actor.Scope, *in)
-	})
-	handle(g, answers("GET /api/gate", eval.MayRead, "Judge whether a run may ship"), func(c *route.Call, in *insight.GateQuery) (insight.Gate, error) {
-		return a.Insight.Gate(c.Ctx, c.Actor.Scope, *in)
-	})
+	handle(g, answers("GET /api/evals/runs/:id/reliability", eval.MayRead, "Get pass^k and the flaky cases"),
+		func(c *route.Call, in *ByID) (insight.Reliability, error) {
+			r, err := a.Store.Run(c.Ctx, c.Actor.Scope, in.ID)
+			if err != nil {
+				return insight.Reliability{}, err
+			}
+			return a.Insight.Reliability(c.Ctx, r)
+		})
+	handle(g, answers("GET /api/compare", eval.MayRead, "Compare two runs case by case"),
+		func(c *route.Call, in *insight.CompareQuery) (insight.Comparison, error) {
+			return a.Insight.Compare(c.Ctx, c.Actor.Scope, *in)
+		})
+	handle(g, answers("GET /api/gate", eval.MayRead, "Judge whether a run may ship"),
+		func(c *route.Call, in *insight.GateQuery) (insight.Gate, error) {
+			return a.Insight.Gate(c.Ctx, c.Actor.Scope, *in)
+		})
 }
 
 // detailing answers with the whole of the run that find returns.
@@ -108,5 +115,10 @@ func (a *API) replay(c *route.Call, in *withIDAndBody[runs.ReplayRequest]) (repl
 	if err != nil {
 		return replayed{}, err
 	}
-	return replayed{NewRunID: r.ID, GradersRun: mapped(r.Info.Graders, eval.GraderSpec.Label), GradeResults: mapped(r.Results, gradeResultOf), ReplayOf: r.ReplayOf}, nil
+	return replayed{
+		NewRunID:     r.ID,
+		GradersRun:   mapped(r.Info.Graders, eval.GraderSpec.Label),
+		GradeResults: mapped(r.Results, gradeResultOf),
+		ReplayOf:     r.ReplayOf,
+	}, nil
 }

@@ -35,19 +35,22 @@ func (s *Services) Import(c *route.Call) (done transfer.Imported, err error) {
 
 func (a *API) transferRoutes() {
 	g := group{API: a, tag: "Import and export", style: ours}
-	handle(g, created("POST /api/import", eval.MaySend, "Import result files, all or none"), func(c *route.Call, _ *importInput) (transfer.Imported, error) {
-		return a.Import(c)
-	})
-	handle(g, answers("GET /api/export", eval.MayRead, "Stream the matching runs as JSON Lines or CSV"), func(c *route.Call, in *transfer.ExportQuery) (none, error) {
-		name, write, err := a.Transfer.Export(c.Ctx, c.Actor.Scope, *in)
-		if err != nil {
-			return none{}, err
-		}
-		return none{}, download(c, name, write)
-	})
-	handle(g, noContent("POST /api/sample", eval.MayAdminister, "Load the synthetic sample data"), func(c *route.Call, _ *none) (none, error) {
-		return none{}, a.Sample.Load(c.Ctx, c.Actor)
-	})
+	handle(g, created("POST /api/import", eval.MaySend, "Import result files, all or none"),
+		func(c *route.Call, _ *importInput) (transfer.Imported, error) {
+			return a.Import(c)
+		})
+	handle(g, answers("GET /api/export", eval.MayRead, "Stream the matching runs as JSON Lines or CSV"),
+		func(c *route.Call, in *transfer.ExportQuery) (none, error) {
+			name, write, err := a.Transfer.Export(c.Ctx, c.Actor.Scope, *in)
+			if err != nil {
+				return none{}, err
+			}
+			return none{}, download(c, name, write)
+		})
+	handle(g, noContent("POST /api/sample", eval.MayAdminister, "Load the synthetic sample data"),
+		func(c *route.Call, _ *none) (none, error) {
+			return none{}, a.Sample.Load(c.Ctx, c.Actor)
+		})
 	handle(g, noContent("DELETE /api/sample", eval.MayAdminister, "Remove the sample data"), func(c *route.Call, _ *none) (none, error) {
 		return none{}, a.Sample.Remove(c.Ctx, c.Actor)
 	})

@@ -176,7 +176,8 @@ func (r Response) Has(pairs ...any) Response {
 	r.t.Helper()
 	for pair := range slices.Chunk(pairs, 2) {
 		got, want := r.At(pair[0].(string)), gjson.ParseBytes(eval.Marshal(pair[1]))
-		same := reflect.DeepEqual(got.Value(), want.Value()) || (got.Type == gjson.Number && want.Type == gjson.Number && math.Abs(got.Num-want.Num) <= 1e-9)
+		same := reflect.DeepEqual(got.Value(), want.Value()) ||
+			(got.Type == gjson.Number && want.Type == gjson.Number && math.Abs(got.Num-want.Num) <= 1e-9)
 		if !same {
 			r.t.Errorf("%s: %s is %s, want %s", r.request, pair[0], eval.Preview(cmp.Or(got.Raw, "absent"), 600), want.Raw)
 		}

@@ -136,10 +136,14 @@ func (s *Service) SetRole(ctx context.Context, actor eval.Actor, idOrEmail strin
 
 // Remove deletes a person's account, and ends their sign-ins at once. Their grades stay.
 func (s *Service) Remove(ctx context.Context, actor eval.Actor, idOrEmail string) error {
-	return s.changeUser(ctx, actor, idOrEmail, "user.remove", "", func(tx *db.Tx, user eval.User) error { return tx.DeleteUser(ctx, user.ID) })
+	return s.changeUser(ctx, actor, idOrEmail, "user.remove", "", func(tx *db.Tx, user eval.User) error {
+		return tx.DeleteUser(ctx, user.ID)
+	})
 }
 
-func (s *Service) changeUser(ctx context.Context, actor eval.Actor, idOrEmail, action, detail string, change func(*db.Tx, eval.User) error) error {
+func (s *Service) changeUser(
+	ctx context.Context, actor eval.Actor, idOrEmail, action, detail string, change func(*db.Tx, eval.User) error,
+) error {
 	user, err := s.managed(ctx, actor, idOrEmail)
 	if err != nil {
 		return err

@@ -103,16 +103,34 @@ func (e *env) flag(name string, fallback bool) bool {
 // Load reads the environment through getenv. Flags are applied by the caller.
 func Load(getenv func(string) string) (Config, error) {
 	e := &env{get: getenv}
-	c := Config{Host: "127.0.0.1", Port: 8001, OTLPHTTPPort: 4318, OTLPGRPCPort: 4317, DataDir: cmp.Or(e.text("DATA_DIR"), defaultDataDir(getenv)),
-		DatabaseURL: cmp.Or(e.secret("DATABASE_URL"), getenv("DATABASE_URL")), Schema: strings.ToLower(cmp.Or(e.text("DATABASE_SCHEMA"), "agentevals")),
-		PostgresMirror: e.text("POSTGRES_MIRROR"), SecretKey: e.secret("SECRET_KEY"), OperatorToken: e.secret("OPERATOR_TOKEN"),
+	c := Config{
+		Host:           "127.0.0.1",
+		Port:           8001,
+		OTLPHTTPPort:   4318,
+		OTLPGRPCPort:   4317,
+		DataDir:        cmp.Or(e.text("DATA_DIR"), defaultDataDir(getenv)),
+		DatabaseURL:    cmp.Or(e.secret("DATABASE_URL"), getenv("DATABASE_URL")),
+		Schema:         strings.ToLower(cmp.Or(e.text("DATABASE_SCHEMA"), "agentevals")),
+		PostgresMirror: e.text("POSTGRES_MIRROR"),
+		SecretKey:      e.secret("SECRET_KEY"),
+		OperatorToken:  e.secret("OPERATOR_TOKEN"),
 		// These variables mark Heroku, Cloud Run, Render, Railway and Fly.
-		ThrowawayDisk: e.flag("THROWAWAY_DISK", getenv("DYNO")+getenv("K_SERVICE")+getenv("RENDER")+getenv("RAILWAY_PROJECT_ID")+getenv("FLY_APP_NAME") != ""),
-		PublicURL:     strings.TrimRight(e.text("PUBLIC_URL"), "/"), TrustProxy: e.flag("TRUST_PROXY", false),
-		Guard:       outbound.Guard{Allow: strings.Fields(strings.ReplaceAll(e.text("OUTBOUND_ALLOW"), ",", " "))},
-		Judge:       grade.JudgeConfig{BaseURL: e.text("JUDGE_BASE_URL"), APIKey: e.secret("JUDGE_API_KEY"), Model: e.text("JUDGE_MODEL"), Concurrency: e.number("JUDGE_CONCURRENCY", 8)},
-		CallTimeout: time.Duration(e.number("CALL_TIMEOUT_S", 60)) * time.Second, InFlightBytes: int64(e.number("IN_FLIGHT_MIB", 128)) << 20,
-		Now: func() time.Time { return time.Now().UTC().Truncate(time.Microsecond) }, Tick: time.Second}
+		ThrowawayDisk: e.flag("THROWAWAY_DISK",
+			getenv("DYNO")+getenv("K_SERVICE")+getenv("RENDER")+getenv("RAILWAY_PROJECT_ID")+getenv("FLY_APP_NAME") != ""),
+		PublicURL:  strings.TrimRight(e.text("PUBLIC_URL"), "/"),
+		TrustProxy: e.flag("TRUST_PROXY", false),
+		Guard:      outbound.Guard{Allow: strings.Fields(strings.ReplaceAll(e.text("OUTBOUND_ALLOW"), ",", " "))},
+		Judge: grade.JudgeConfig{
+			BaseURL:     e.text("JUDGE_BASE_URL"),
+			APIKey:      e.secret("JUDGE_API_KEY"),
+			Model:       e.text("JUDGE_MODEL"),
+			Concurrency: e.number("JUDGE_CONCURRENCY", 8),
+		},
+		CallTimeout:   time.Duration(e.number("CALL_TIMEOUT_S", 60)) * time.Second,
+		InFlightBytes: int64(e.number("IN_FLIGHT_MIB", 128)) << 20,
+		Now:           func() time.Time { return time.Now().UTC().Truncate(time.Microsecond) },
+		Tick:          time.Second,
+	}
 	liveMiB := 4096
 	switch backend := strings.ToLower(e.text("STORAGE_BACKEND")); {
 	case backend == "memory":
@@ -143,7 +161,8 @@ func (c *Config) check(e *env) {
 	if _, err := outbound.Origin("", c.Judge.BaseURL); c.Judge.BaseURL != "" && err != nil {
 		e.failf("JUDGE_BASE_URL", "%w", err)
 	}
-	if c.LogLevel.UnmarshalText([]byte(strings.Replace(strings.ToLower(cmp.Or(e.text("LOG_LEVEL"), "info")), "warning", "warn", 1))) != nil {
+	if c.LogLevel.UnmarshalText([]byte(strings.Replace(strings.ToLower(cmp.Or(e.text("LOG_LEVEL"), "info")),
+		"warning", "warn", 1))) != nil {
 		e.failf("LOG_LEVEL", "must be debug, info, warn or error")
 	}
 }
@@ -166,14 +185,16 @@ func (c Config) CheckDisk(what, instead string) error {
 	if !c.ThrowawayDisk || isMounted(c.DataDir) {
 		return nil
 	}
-	return fmt.Errorf("this host's disk is thrown away on restart, and %s would go with it; set %s, or mount a volume at %s", what, instead, c.DataDir)
+	return fmt.Errorf("this host's disk is thrown away on restart, and %s would go with it; set %s, or mount a volume at %s",
+		what, instead, c.DataDir)
 }
 
 // isMounted reports whether dir, or a folder above it other than the root, is a mount of its own.
 func isMounted(dir string) bool {
 	mounts, _ := os.ReadFile("/proc/self/mountinfo") // without it, nothing is known to be mounted
 	for line := range strings.Lines(string(mounts)) {
-		if fields := strings.Fields(line); len(fields) > 4 && fields[4] != "/" && strings.HasPrefix(dir+"/", fields[4]+"/") && !strings.Contains(line, " - tmpfs ") {
+		if fields := strings.Fields(line); len(fields) > 4 && fields[4] != "/" &&
+			strings.HasPrefix(dir+"/", fields[4]+"/") && !strings.Contains(line, " - tmpfs ") {
 			return true
 		}
 	}

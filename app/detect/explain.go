@@ -33,7 +33,8 @@ func (s *scanner) describe(ctx context.Context, shift stats.Shift, old eval.Chan
 	c.DetectedKey = s.places[shift.Detected].RunKey
 	c.SegmentAt = s.places[shift.Segment].StartedAt
 	c.SegmentKey = s.places[shift.Segment].RunKey
-	if c.Before == old.Before && c.After == old.After && c.DetectedKey == old.DetectedKey && c.StartedAt.Equal(old.StartedAt) && shift.To > shift.First+around {
+	if c.Before == old.Before && c.After == old.After && c.DetectedKey == old.DetectedKey &&
+		c.StartedAt.Equal(old.StartedAt) && shift.To > shift.First+around {
 		return c, nil, nil
 	}
 	from, to := max(shift.From, shift.First-around), min(shift.To, shift.First+around)
@@ -185,7 +186,11 @@ func explainCases(c *eval.Change, was, is side) {
 	gain := func(s eval.CaseShift) float64 { return (s.After - s.Before) * math.Copysign(1, move) }
 	var total, covered float64
 	for id, sides := range byCase {
-		if shift := (eval.CaseShift{CaseID: id, Before: eval.Round(*sides[0].Score(), 4), After: eval.Round(*sides[1].Score(), 4)}); id != "" && !c.MeasureChanged {
+		if shift := (eval.CaseShift{
+			CaseID: id,
+			Before: eval.Round(*sides[0].Score(), 4),
+			After:  eval.Round(*sides[1].Score(), 4),
+		}); id != "" && !c.MeasureChanged {
 			total += gain(shift)
 			if gain(shift) > 0 {
 				c.Cases = append(c.Cases, shift)

@@ -94,7 +94,8 @@ func (c Change) Sentence() string {
 	clauses := make([]string, 0, 2)
 	for _, key := range keys[:min(2, len(keys))] {
 		l := c.LabelsChanged[key]
-		clauses = append(clauses, fmt.Sprintf("the %s changed from %s to %s", key, Preview(cmp.Or(l.From, "none"), 60), Preview(cmp.Or(l.To, "none"), 60)))
+		clauses = append(clauses,
+			fmt.Sprintf("the %s changed from %s to %s", key, Preview(cmp.Or(l.From, "none"), 60), Preview(cmp.Or(l.To, "none"), 60)))
 	}
 	return s + ", when " + strings.Join(clauses, " and ") + "."
 }

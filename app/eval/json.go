@@ -141,7 +141,8 @@ func DecodeList[T any](dec *jsontext.Decoder, limit int, check func(*T) error) (
 	_, err = dec.ReadToken()
 	for list = []T{}; err == nil && dec.PeekKind() != ']'; {
 		if len(list) == limit {
-			return nil, &json.SemanticError{JSONPointer: dec.StackPointer().Parent(), Err: Errorf(Invalid, "has more than the limit of %d entries", limit)}
+			return nil, &json.SemanticError{JSONPointer: dec.StackPointer().Parent(),
+				Err: Errorf(Invalid, "has more than the limit of %d entries", limit)}
 		}
 		list = append(list, *new(T))
 		if err = json.UnmarshalDecode(dec, &list[len(list)-1]); err == nil {

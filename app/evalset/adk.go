@@ -226,7 +226,8 @@ func invocationOf(turn eval.ExpectedTurn) Invocation {
 		for _, call := range turn.Calls {
 			inv.Intermediate.Uses = append(inv.Intermediate.Uses, toolUse{ID: call.ID, Name: call.Name, Args: call.Args})
 			if call.Result != nil {
-				inv.Intermediate.Responses = append(inv.Intermediate.Responses, toolUse{ID: call.ID, Name: call.Name, Response: ResponseObject(call.Result)})
+				inv.Intermediate.Responses = append(inv.Intermediate.Responses,
+					toolUse{ID: call.ID, Name: call.Name, Response: ResponseObject(call.Result)})
 			}
 		}
 	}

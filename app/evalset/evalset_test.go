@@ -42,7 +42,8 @@ func TestMatch(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, c := range []struct{ id, questions, want string }{{"", " hello world", "a"}, {"", "again|x", "c"}, {"", "twin", ""}, {"e", "twin", "e"}, {"z", "again", ""}, {"", "new", ""}} {
+	for _, c := range []struct{ id, questions, want string }{{"", " hello world", "a"},
+		{"", "again|x", "c"}, {"", "twin", ""}, {"e", "twin", "e"}, {"z", "again", ""}, {"", "new", ""}} {
 		var turns []eval.Turn
 		for question := range strings.SplitSeq(c.questions, "|") {
 			turns = append(turns, eval.Turn{User: question})

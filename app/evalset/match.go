@@ -62,7 +62,8 @@ func (m *Matcher) Match(caseID string, turns []eval.Turn) (c *eval.Case, whyNot 
 		}
 	}
 	if c == nil {
-		whyNot = fmt.Sprintf("%d cases open with this trace's question; name one in the agentevals.eval.case.id attribute.", len(candidates))
+		whyNot = fmt.Sprintf("%d cases open with this trace's question; name one in the agentevals.eval.case.id attribute.",
+			len(candidates))
 	}
 	return c, whyNot
 }

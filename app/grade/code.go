@@ -97,7 +97,12 @@ func codeInputOf(spec eval.GraderSpec, s Subject) codeInput {
 		}
 		return out
 	}
-	in := codeInput{ProtocolVersion: "1.0", MetricName: spec.Label(), Threshold: threshold(spec), Config: eval.Arguments(string(spec.Config))}
+	in := codeInput{
+		ProtocolVersion: "1.0",
+		MetricName:      spec.Label(),
+		Threshold:       threshold(spec),
+		Config:          eval.Arguments(string(spec.Config)),
+	}
 	for _, turn := range s.Turns {
 		in.Invocations = append(in.Invocations, convert(turn, s.Performance))
 	}

@@ -90,7 +90,13 @@ func diffCall(expected, actual eval.ToolCall, ignore eval.IgnoreArgs, outcome st
 	})
 	for _, id := range ids {
 		l, r := left[id], right[id]
-		arg := ArgDiff{Path: l.path, Expected: l.text, Actual: r.text, Differs: paired && !l.ignored && l.canonical != r.canonical, Ignored: l.ignored}
+		arg := ArgDiff{
+			Path:     l.path,
+			Expected: l.text,
+			Actual:   r.text,
+			Differs:  paired && !l.ignored && l.canonical != r.canonical,
+			Ignored:  l.ignored,
+		}
 		d.Args = append(d.Args, arg)
 		if arg.Differs {
 			d.Outcome = "different"

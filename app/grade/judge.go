@@ -57,7 +57,8 @@ func (c retrying) Do(req *http.Request) (*http.Response, error) {
 				wait = time.Until(at)
 			}
 		}
-		passing := err != nil && eval.CodeOf(err) != eval.Forbidden || err == nil && (resp.StatusCode == http.StatusTooManyRequests || resp.StatusCode >= 500)
+		passing := err != nil && eval.CodeOf(err) != eval.Forbidden ||
+			err == nil && (resp.StatusCode == http.StatusTooManyRequests || resp.StatusCode >= 500)
 		if !passing || attempt == attempts || wait > longestWait {
 			return resp, err
 		}

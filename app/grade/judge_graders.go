@@ -118,7 +118,8 @@ func rubrics(aspect string) func(context.Context, *hearing, Subject) error {
 		for i, turn := range s.Turns {
 			var tally eval.Tally
 			for _, rubric := range rubricsFor(h.spec, s.Case, i) {
-				votes, err := sample[yesNoVerdict](ctx, h, task, "Property: "+string(rubric)+"\n"+history(s.Turns[:i+1])+data("reply", turn.Reply))
+				votes, err := sample[yesNoVerdict](ctx, h, task,
+					"Property: "+string(rubric)+"\n"+history(s.Turns[:i+1])+data("reply", turn.Reply))
 				if err != nil {
 					return err
 				}

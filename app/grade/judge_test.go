@@ -23,7 +23,8 @@ func judgeSaying(t *testing.T, reply func(n int, prompt string) string) Env {
 	var calls atomic.Int64
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
-		if r.URL.Path != "/v1/chat/completions" || r.Header.Get("Authorization") != "Bearer sk-secret" || gjson.GetBytes(body, "model").Str != "m" {
+		if r.URL.Path != "/v1/chat/completions" || r.Header.Get("Authorization") != "Bearer sk-secret" ||
+			gjson.GetBytes(body, "model").Str != "m" {
 			t.Errorf("the judge got %s %s", r.URL.Path, body)
 		}
 		content := reply(int(calls.Add(1)), gjson.GetBytes(body, "messages.1.content").Str)
@@ -32,23 +33,30 @@ func judgeSaying(t *testing.T, reply func(n int, prompt string) string) Env {
 			http.Error(w, `{"error": {"message": "no, sk-secret", "type": "server_error"}}`, status)
 			return
 		}
-		fmt.Fprintf(w, `{"choices": [{"message": {"role": "assistant", "content": %s}}], "usage": {"total_tokens": 10}}`, eval.Marshal(content))
+		fmt.Fprintf(w, `{"choices": [{"message": {"role": "assistant", "content": %s}}], "usage": {"total_tokens": 10}}`,
+			eval.Marshal(content))
 	}))
 	t.Cleanup(server.Close)
-	return Env{Judge: NewJudge(JudgeConfig{server.URL + "/v1/", "sk-secret", "m", 2}, outbound.New(outbound.Guard{AllowPrivate: true}, time.Minute))}
+	return Env{Judge: NewJudge(JudgeConfig{server.URL + "/v1/", "sk-secret", "m", 2},
+		outbound.New(outbound.Guard{AllowPrivate: true}, time.Minute))}
 }
 
 func TestJudgeReplies(t *testing.T) {
 	for reply, want := range map[string]eval.Status{
-		"```json\n{\"score\": 0.9}\n```": eval.Passed, "{\"explanation\": \"a\nb\", \"score\": 0.7}": eval.Passed, `<think>{maybe}</think>{"score": 0.69}`: eval.Failed,
-		`{"pass": true, "score": 0}`: eval.Failed, `{}`: eval.Errored, `{"score": 7}`: eval.Errored, "Looks good!": eval.Errored, "500": eval.Errored, "401": eval.Errored,
+		"```json\n{\"score\": 0.9}\n```": eval.Passed, "{\"explanation\": \"a\nb\", \"score\": 0.7}": eval.Passed,
+		`<think>{maybe}</think>{"score": 0.69}`: eval.Failed,
+		`{"pass": true, "score": 0}`:            eval.Failed, `{}`: eval.Errored, `{"score": 7}`: eval.Errored,
+		"Looks good!": eval.Errored, "500": eval.Errored, "401": eval.Errored,
 	} {
-		r := gradeWith(t, judgeSaying(t, func(int, string) string { return reply }), `{"id": "model-grader/llm-judge-v1", "rubric": "Must not swear."}`, Subject{Turns: []eval.Turn{turn("hi")}})
-		if r.Status != want || (want == eval.Errored) != (r.Score == nil) || strings.Contains(r.Reasoning, "sk-secret") || ((reply == "{}" || strings.Contains(reply, "a\nb")) && r.Detail.JudgeReply != reply) {
+		r := gradeWith(t, judgeSaying(t, func(int, string) string { return reply }),
+			`{"id": "model-grader/llm-judge-v1", "rubric": "Must not swear."}`, Subject{Turns: []eval.Turn{turn("hi")}})
+		if r.Status != want || (want == eval.Errored) != (r.Score == nil) || strings.Contains(r.Reasoning, "sk-secret") ||
+			((reply == "{}" || strings.Contains(reply, "a\nb")) && r.Detail.JudgeReply != reply) {
 			t.Errorf("%q: %+v", reply, r)
 		}
 	}
-	if r := gradeWith(t, Env{}, `"hallucinations_v1"`, Subject{Turns: []eval.Turn{turn("hi")}}); r.Status != eval.Errored || !strings.Contains(r.Reasoning, "AGENTEVALS_JUDGE_BASE_URL") {
+	if r := gradeWith(t, Env{}, `"hallucinations_v1"`, Subject{Turns: []eval.Turn{turn("hi")}}); r.Status != eval.Errored ||
+		!strings.Contains(r.Reasoning, "AGENTEVALS_JUDGE_BASE_URL") {
 		t.Errorf("without a judge: %+v", r)
 	}
 }
@@ -58,7 +66,8 @@ func TestTheJudgeWaitsAndSeesToolResultsAsData(t *testing.T) {
 	said.Calls[0].Result = eval.JSON(`{"id": "parcel-991"}`)
 	start := time.Now()
 	r := gradeWith(t, judgeSaying(t, func(n int, prompt string) string {
-		if !strings.Contains(prompt, "parcel-991") || !strings.Contains(prompt, "Is "+data("output", said.Reply)+" like "+data("expected", "reference")) {
+		if !strings.Contains(prompt, "parcel-991") ||
+			!strings.Contains(prompt, "Is "+data("output", said.Reply)+" like "+data("expected", "reference")) {
 			t.Errorf("the prompt is %s", prompt)
 		}
 		return []string{"429", `{"score": 1}`}[n-1]
@@ -80,14 +89,17 @@ func TestJudgeMetrics(t *testing.T) {
 		{`"final_response_match_v2"`, votes("valid", "invalid", "valid", "?", "?"), 1},
 		{`"final_response_match_v2"`, votes("valid", "invalid", "valid", "invalid", "?"), 0},
 		{`"final_response_match_v2"`, votes("?", "?", "?", "?", "?"), -1},
-		{`{"name": "rubric_based_tool_use_quality_v1", "rubrics": ["Polite", {"rubric_content": {"text_property": "Brief"}}]}`, func(_ int, prompt string) string {
-			return map[bool]string{true: `{"verdict": "yes"}`, false: `{"verdict": "no"}`}[strings.Contains(prompt, "Brief")]
-		}, 0.5},
+		{`{"name": "rubric_based_tool_use_quality_v1", "rubrics": ["Polite", {"rubric_content": {"text_property": "Brief"}}]}`,
+			func(_ int, prompt string) string {
+				return map[bool]string{true: `{"verdict": "yes"}`, false: `{"verdict": "no"}`}[strings.Contains(prompt, "Brief")]
+			}, 0.5},
 		{`"hallucinations_v1"`, func(n int, _ string) string {
-			return []string{`{"sentences": ["a", "b", "c", "d"]}`, `{"labels": ["supported", "not_applicable", "contradictory", "supported"]}`}[n-1]
+			return []string{`{"sentences": ["a", "b", "c", "d"]}`,
+				`{"labels": ["supported", "not_applicable", "contradictory", "supported"]}`}[n-1]
 		}, 0.75},
 	} {
-		if r := gradeWith(t, judgeSaying(t, c.reply), c.options, against([]eval.Turn{turn("a")}, turn("b"))); eval.Or(r.Score, -1) != c.want {
+		if r := gradeWith(t, judgeSaying(t, c.reply), c.options,
+			against([]eval.Turn{turn("a")}, turn("b"))); eval.Or(r.Score, -1) != c.want {
 			t.Errorf("case %d: %+v", i, r)
 		}
 	}

@@ -63,13 +63,24 @@ func readADK(v eval.JSON, o Options, emit Emit) error {
 				d := details[m.MetricName]
 				d.PerTurn = append(d.PerTurn, m.Score)
 				if m.MetricName == eval.TrajectoryGrader {
-					d.Comparisons = append(d.Comparisons, eval.Comparison{TurnID: actual.ID, Expected: expected.Calls, Actual: actual.Calls, Matched: eval.Or(m.Score, 0) == 1})
+					d.Comparisons = append(d.Comparisons, eval.Comparison{
+						TurnID:   actual.ID,
+						Expected: expected.Calls,
+						Actual:   actual.Calls,
+						Matched:  eval.Or(m.Score, 0) == 1,
+					})
 				}
 				details[m.MetricName] = d
 			}
 		}
 		for _, m := range c.OverallEvalMetricResults {
-			res := eval.Result{Item: len(r.Items), CaseID: item.CaseID, Trial: item.Trial, Grader: name(m.MetricName), Detail: details[m.MetricName]}
+			res := eval.Result{
+				Item:   len(r.Items),
+				CaseID: item.CaseID,
+				Trial:  item.Trial,
+				Grader: name(m.MetricName),
+				Detail: details[m.MetricName],
+			}
 			switch passed, failed := m.EvalStatus == "1" || m.EvalStatus == "PASSED", m.EvalStatus == "2" || m.EvalStatus == "FAILED"; {
 			case m.Score != nil && (isAmount.MatchString(m.MetricName) || m.EvalStatus == "4"):
 				res.SetUnscored(eval.Skipped, fmt.Sprintf("An amount, not a score: %g.", *m.Score))
@@ -81,7 +92,14 @@ func readADK(v eval.JSON, o Options, emit Emit) error {
 			r.Results = append(r.Results, res)
 		}
 		if len(c.OverallEvalMetricResults) == 0 {
-			r.Results = append(r.Results, eval.Result{Item: len(r.Items), CaseID: item.CaseID, Trial: item.Trial, Grader: "(all)", Status: eval.Errored, Reasoning: "ADK recorded no metric for this case."})
+			r.Results = append(r.Results, eval.Result{
+				Item:      len(r.Items),
+				CaseID:    item.CaseID,
+				Trial:     item.Trial,
+				Grader:    "(all)",
+				Status:    eval.Errored,
+				Reasoning: "ADK recorded no metric for this case.",
+			})
 		}
 		r.Items = append(r.Items, item)
 	}

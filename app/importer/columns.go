@@ -46,7 +46,8 @@ func parseColumns(pairs []string) (map[string]string, error) {
 			continue
 		}
 		if !ok || (Fields[field] == nil && !strings.HasPrefix(field, "label.")) {
-			return nil, eval.FieldErrorf("columns", "%q is not field=column; the fields are %s and label.KEY", pair, strings.Join(slices.Sorted(maps.Keys(Fields)), ", "))
+			return nil, eval.FieldErrorf("columns", "%q is not field=column; the fields are %s and label.KEY",
+				pair, strings.Join(slices.Sorted(maps.Keys(Fields)), ", "))
 		}
 		named[field] = strings.TrimSpace(column)
 	}
@@ -81,7 +82,8 @@ func layoutOf(header []string, named map[string]string) (layout, error) {
 		}
 	}
 	if l.fields["score"]+l.fields["pass"] == "" {
-		return l, eval.Errorf(eval.Invalid, "it has no score or pass column; name one, as in score=%s", append(header, "my_column")[max(len(header)-1, 0)])
+		return l, eval.Errorf(eval.Invalid, "it has no score or pass column; name one, as in score=%s",
+			append(header, "my_column")[max(len(header)-1, 0)])
 	}
 	return l, nil
 }

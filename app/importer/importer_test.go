@@ -37,17 +37,26 @@ func TestTablesAsPeopleSaveThem(t *testing.T) {
 		{"S.CSV", "Nightly scores\n\nDate; Agent ;Case ID;SCORE\n01.02.2026;bot;a;0,5\n;;;\n13.02.2026;bot;a;1\n01.02.2026;bot;b;0,25\n\n"},
 		{"s.tsv", "date\tagent\tcase\tscore\t\n2/1/2026\tbot\ta\t50%\t\n2/13/2026\tbot\ta\t100%\n2/1/2026\tbot\tb\t25%\n"},
 		{"s.csv", "date,agent,case,score\n1 Feb 2026,bot,a,.5\n\"February 13, 2026\",bot,a,TRUE\n1 Feb 2026,bot,b,2.5e-1"},
-		{"s.jsonl", `{"date": "2026-02-01", "agent": "bot", "caseId": "a", "score": 0.5}` + "\n\n" + `{"score": "1", "date": "2026-02-13", "agent": "bot", "caseId": "a"} {"date": "2026-02-01", "agent": "bot", "caseId": "b", "score": 0.25}`},
+		{"s.jsonl", `{"date": "2026-02-01", "agent": "bot", "caseId": "a", "score": 0.5}` + "\n\n" + `{"score": "1",
+			"date": "2026-02-13", "agent": "bot", "caseId": "a"} {"date": "2026-02-01", "agent": "bot", "caseId": "b", "score": 0.25}`},
 	} {
 		if got := ids(c[0], c[1], Options{}); got != want {
 			t.Errorf("%q gave %s", c[1], got)
 		}
 	}
-	if got := ids("s.csv", strings.Replace(clean, "case,score", "task name,points", 1), Options{Columns: []string{"case=Task Name, score=points"}}); got != want {
+	if got := ids("s.csv", strings.Replace(clean, "case,score", "task name,points", 1),
+		Options{Columns: []string{"case=Task Name, score=points"}}); got != want {
 		t.Errorf("named columns gave %s", got)
 	}
-	for text, reason := range map[string]string{"date,score\n01/02/2026,1\n": `line 2, date: "01/02/2026" could be day first`, "case,score\na,85\n": "outside 0 to 1",
-		"case,points\na,1\n": "score=points", "case,score\na,0,5\n": "line 2 has 3 values", "case,score\n\xe9,1\n": "not UTF-8", "case,score\n": "no rows", "": "empty"} {
+	for text, reason := range map[string]string{
+		"date,score\n01/02/2026,1\n": `line 2, date: "01/02/2026" could be day first`,
+		"case,score\na,85\n":         "outside 0 to 1",
+		"case,points\na,1\n":         "score=points",
+		"case,score\na,0,5\n":        "line 2 has 3 values",
+		"case,score\n\xe9,1\n":       "not UTF-8",
+		"case,score\n":               "no rows",
+		"":                           "empty",
+	} {
 		if got := ids("s.csv", text, Options{}); !strings.Contains(got, reason) {
 			t.Errorf("%q gave %s", text, got)
 		}
@@ -55,7 +64,8 @@ func TestTablesAsPeopleSaveThem(t *testing.T) {
 }
 
 func TestNaNIsUnscored(t *testing.T) {
-	runs, err := readAll("s.jsonl", []byte(`{"score": 1} {"score": NaN, "case": "NaN"} {"score": null} {"score": 0, "x": [-Infinity]}`), Options{})
+	runs, err := readAll("s.jsonl",
+		[]byte(`{"score": 1} {"score": NaN, "case": "NaN"} {"score": null} {"score": 0, "x": [-Infinity]}`), Options{})
 	if err != nil || runs[0].Tally() != (eval.Tally{Passed: 1, Failed: 1, Skipped: 2, Sum: 1}) || runs[0].Results[1].CaseID != "NaN" {
 		t.Errorf("got %+v, %v", runs, err)
 	}
@@ -86,9 +96,11 @@ func FuzzRead(f *testing.F) {
 	f.Add([]byte("run,case,passed,scored\nr,a,1,2\n"), true)
 	f.Add([]byte(`{"eval": {"task": "t"}, "samples": [{"id": 1, "scores": {"s": {"value": {"a": 1}}}}]}`), false)
 	f.Add([]byte(`{"evalId": "e", "results": {"results": [{"success": true, "score": 2}]}}`), false)
-	f.Add([]byte(`{"eval_case_results": [{"eval_id": "a", "overall_eval_metric_results": [{"metric_name": "m", "score": 1, "eval_status": 1}]}]}`), false)
+	f.Add([]byte(`{"eval_case_results": [{"eval_id": "a",
+		"overall_eval_metric_results": [{"metric_name": "m", "score": 1, "eval_status": 1}]}]}`), false)
 	f.Fuzz(func(t *testing.T, data []byte, table bool) {
-		err := Read(File{map[bool]string{true: "f.csv", false: "f.json"}[table], io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data)))}, Options{}, func(r *eval.Run) error {
+		err := Read(File{map[bool]string{true: "f.csv", false: "f.json"}[table],
+			io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data)))}, Options{}, func(r *eval.Run) error {
 			if !eval.Marshal(r).IsValid(eval.Lenient) {
 				t.Error("the run cannot be stored")
 			}
@@ -101,7 +113,8 @@ func FuzzRead(f *testing.F) {
 }
 
 func TestAnInspectLogInAnyKeyOrder(t *testing.T) {
-	runs, err := readAll("log.json", []byte(`{"samples": [{"id": 1, "scores": {"s": {"value": "C"}}}], "results": {}, "eval": {"task": "t", "model": "m"}}`), Options{})
+	runs, err := readAll("log.json",
+		[]byte(`{"samples": [{"id": 1, "scores": {"s": {"value": "C"}}}], "results": {}, "eval": {"task": "t", "model": "m"}}`), Options{})
 	if err != nil || runs[0].Dataset.ID != "t" || runs[0].Tally().Passed != 1 {
 		t.Errorf("got %+v, %v", runs, err)
 	}

@@ -32,7 +32,16 @@ func inspectValue(v gjson.Result) (float64, bool) {
 	case gjson.Number, gjson.True, gjson.False:
 		return v.Float(), true
 	case gjson.String:
-		if score, ok := map[string]float64{"c": 1, "p": 0.5, "i": 0, "n": 0, "yes": 1, "true": 1, "no": 0, "false": 0}[strings.ToLower(v.Str)]; ok {
+		if score, ok := map[string]float64{
+			"c":     1,
+			"p":     0.5,
+			"i":     0,
+			"n":     0,
+			"yes":   1,
+			"true":  1,
+			"no":    0,
+			"false": 0,
+		}[strings.ToLower(v.Str)]; ok {
 			return score, true
 		}
 		score, err := textfile.Number(v.Str)
@@ -62,8 +71,13 @@ func (l *inspectLog) addSample(v eval.JSON) error {
 		input = messages[len(messages)-1]
 	}
 	base := eval.Result{Item: len(r.Items), CaseID: name(text(sample["id"])), Trial: int(max(sample["epoch"].Int()-1, 0))}
-	r.Items = append(r.Items, eval.Item{CaseID: base.CaseID, Trial: base.Trial, Expected: contentText(sample["target"], attachments),
-		Turns: []eval.Turn{{User: contentText(input, attachments), Reply: contentText(sample["output"].Get("choices.0.message.content"), attachments)}}})
+	r.Items = append(r.Items, eval.Item{
+		CaseID:   base.CaseID,
+		Trial:    base.Trial,
+		Expected: contentText(sample["target"], attachments),
+		Turns: []eval.Turn{{User: contentText(input, attachments),
+			Reply: contentText(sample["output"].Get("choices.0.message.content"), attachments)}},
+	})
 	add := func(grader string, value gjson.Result, explanation string) {
 		res := base
 		res.Grader, res.Reasoning = name(grader), explanation
@@ -114,7 +128,8 @@ func (l *inspectLog) emit(o Options, emit Emit) (err error) {
 	if r.StartedAt, err = timeOf("eval.created", cmp.Or(stats.Get("started_at").Str, spec.Get("created").Str)); err != nil {
 		return err
 	}
-	if finished, err := timeOf("stats.completed_at", stats.Get("completed_at").Str); err == nil && !finished.Before(r.StartedAt) && !r.StartedAt.IsZero() {
+	if finished, err := timeOf("stats.completed_at", stats.Get("completed_at").Str); err == nil &&
+		!finished.Before(r.StartedAt) && !r.StartedAt.IsZero() {
 		r.FinishedAt = &finished
 	}
 	switch status := l.header["status"].Str; status {
@@ -173,7 +188,8 @@ func readInspectArchive(f File, o Options, emit Emit) error {
 	l := newInspectLog()
 	header := cmp.Or(last["header.json"], last["_journal/start.json"])
 	for _, member := range archive.File {
-		if member != header && (last[member.Name] != member || !strings.HasPrefix(member.Name, "samples/") || !strings.HasSuffix(member.Name, ".json")) {
+		if member != header && (last[member.Name] != member ||
+			!strings.HasPrefix(member.Name, "samples/") || !strings.HasSuffix(member.Name, ".json")) {
 			continue
 		}
 		content, err := member.Open()

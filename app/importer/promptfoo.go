@@ -29,7 +29,13 @@ type assertion struct {
 
 func assertionsOf(grading gjson.Result) (list []assertion) {
 	for _, c := range grading.Get("componentResults").Array() {
-		list = append(list, assertion{Type: c.Get("assertion.type").Str, Metric: c.Get("assertion.metric").Str, Pass: c.Get("pass").Bool(), Score: c.Get("score").Num, Reason: c.Get("reason").Str})
+		list = append(list, assertion{
+			Type:   c.Get("assertion.type").Str,
+			Metric: c.Get("assertion.metric").Str,
+			Pass:   c.Get("pass").Bool(),
+			Score:  c.Get("score").Num,
+			Reason: c.Get("reason").Str,
+		})
 		list = append(list, assertionsOf(c)...)
 	}
 	return list
@@ -68,7 +74,12 @@ func (p *promptfoo) add(v eval.JSON) error {
 		NamedScores eval.JSON   `json:"namedScores,omitzero"`
 		LatencyMS   float64     `json:"latencyMs"`
 		Cached      bool        `json:"cached,omitzero"`
-	}{Assertions: assertionsOf(row.Get("gradingResult")), NamedScores: eval.Value(row.Get("namedScores").Raw), LatencyMS: row.Get("latencyMs").Num, Cached: row.Get("response.cached").Bool()})
+	}{
+		Assertions:  assertionsOf(row.Get("gradingResult")),
+		NamedScores: eval.Value(row.Get("namedScores").Raw),
+		LatencyMS:   row.Get("latencyMs").Num,
+		Cached:      row.Get("response.cached").Bool(),
+	})
 	const providerError = 2
 	reason, score := row.Get("failureReason"), row.Get("score")
 	switch {
@@ -81,7 +92,11 @@ func (p *promptfoo) add(v eval.JSON) error {
 		setClamped(r, &res, score.Num, new(row.Get("success").Bool()))
 	}
 	addCost(r, row.Get("cost").Num)
-	r.Items = append(r.Items, eval.Item{CaseID: caseID, Trial: res.Trial, Turns: []eval.Turn{{User: row.Get("prompt.raw").Str, Reply: text(row.Get("response.output"))}}})
+	r.Items = append(r.Items, eval.Item{
+		CaseID: caseID,
+		Trial:  res.Trial,
+		Turns:  []eval.Turn{{User: row.Get("prompt.raw").Str, Reply: text(row.Get("response.output"))}},
+	})
 	r.Results = append(r.Results, res)
 	p.rowIDs[agent] = append(p.rowIDs[agent], row.Get("id").Str)
 	return eval.CheckResultCount(len(r.Results))

@@ -95,7 +95,12 @@ func (t *scoreTable) start(r row) (*openRun, error) {
 }
 
 func (run *openRun) add(r row) error {
-	base := eval.Result{Item: eval.NoItem, CaseID: name(r.get("case")), Grader: name(cmp.Or(r.get("grader"), "score")), Reasoning: r.get("reasoning")}
+	base := eval.Result{
+		Item:      eval.NoItem,
+		CaseID:    name(r.get("case")),
+		Grader:    name(cmp.Or(r.get("grader"), "score")),
+		Reasoning: r.get("reasoning"),
+	}
 	if cost, err := r.number("cost"); err != nil {
 		return err
 	} else if cost != nil {
@@ -141,7 +146,9 @@ func (r row) outcomes(res eval.Result) ([]eval.Result, error) {
 	case isVerdict:
 		res.SetVerdict(eval.Or(score, eval.Unit(pass)), pass)
 	case !textfile.IsBlank(verdict) && verdict != "skipped" && verdict != "skip" && verdict != "pending":
-		return nil, r.errorf("pass", fmt.Errorf("%q is not a pass or a fail; if the column means something else, name the right one, or none with pass=", r.get("pass")))
+		return nil, r.errorf("pass",
+			fmt.Errorf("%q is not a pass or a fail; if the column means something else, name the right one, or none with pass=",
+				r.get("pass")))
 	case score != nil && textfile.IsBlank(verdict):
 		res.SetScore(*score, eval.DefaultThreshold)
 	default:

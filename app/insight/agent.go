@@ -44,7 +44,13 @@ func (s *Service) AgentView(ctx context.Context, a *eval.Agent, q AgentQuery) (v
 	if v.Days, err = checkDays(q.Days); err != nil {
 		return v, err
 	}
-	sel, err := s.Store.Select(ctx, db.Filter{Scope: eval.In(a.OrgID), AgentID: a.ID, DatasetID: q.Dataset, From: s.Now().AddDate(0, 0, -v.Days), Tracked: true})
+	sel, err := s.Store.Select(ctx, db.Filter{
+		Scope:     eval.In(a.OrgID),
+		AgentID:   a.ID,
+		DatasetID: q.Dataset,
+		From:      s.Now().AddDate(0, 0, -v.Days),
+		Tracked:   true,
+	})
 	if err != nil {
 		return v, err
 	}

@@ -111,7 +111,13 @@ func (s *Service) CardChart(ctx context.Context, a *eval.Agent) (*CardChart, err
 	}
 	chart.Score.Name = "Score"
 	for _, p := range points {
-		chart.Score.Points = append(chart.Score.Points, Point{At: p.StartedAt, Value: eval.Round(*p.Score, 6), RunID: p.RunID, OrgID: p.OrgID, State: p.Verdict})
+		chart.Score.Points = append(chart.Score.Points, Point{
+			At:    p.StartedAt,
+			Value: eval.Round(*p.Score, 6),
+			RunID: p.RunID,
+			OrgID: p.OrgID,
+			State: p.Verdict,
+		})
 	}
 	if a.Alerted() {
 		chart.Alerted = chart.Score.Points[max(0, len(points)-eval.RegressionWindow):]

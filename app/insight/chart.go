@@ -87,7 +87,11 @@ func (s *Service) runSamples(ctx context.Context, sel db.Selection) (samples, er
 			continue
 		}
 		for _, g := range p.Graders {
-			out.graders = append(out.graders, sample{Point: at, grader: g.Grader, Sums: db.Sums{Passed: g.Passed, Failed: g.Failed, ScoreSum: g.Sum}})
+			out.graders = append(out.graders, sample{
+				Point:  at,
+				grader: g.Grader,
+				Sums:   db.Sums{Passed: g.Passed, Failed: g.Failed, ScoreSum: g.Sum},
+			})
 		}
 	}
 	return out, err
@@ -128,7 +132,9 @@ func linesFor(n int) int {
 }
 
 // linesOf draws a line for each group, by name, and counts them. Of too many it keeps those with the most points.
-func linesOf[K comparable](samples []sample, group func(sample) K, value func(db.Sums) *float64, start func(K) Line) (lines []Line, total int) {
+func linesOf[K comparable](
+	samples []sample, group func(sample) K, value func(db.Sums) *float64, start func(K) Line,
+) (lines []Line, total int) {
 	drawn := map[K]Line{}
 	for i, s := range samples {
 		drawn[group(s)] = drawn[group(s)].draw(samples[i:i+1], value)
@@ -148,5 +154,6 @@ func linesOf[K comparable](samples []sample, group func(sample) K, value func(db
 }
 
 func graderLines(samples []sample, runs string) (lines []Line, total int) {
-	return linesOf(samples, func(s sample) string { return s.grader }, meanScore, func(name string) Line { return Line{Name: name, Runs: runs} })
+	return linesOf(samples, func(s sample) string { return s.grader },
+		meanScore, func(name string) Line { return Line{Name: name, Runs: runs} })
 }

@@ -100,7 +100,8 @@ func (s *Service) baseOf(ctx context.Context, head *eval.Run, scope eval.Scope, 
 	}
 	rows, err := s.Store.Rows(ctx, sel, page)
 	for _, row := range rows {
-		if verdict := row.Part().Verdict; row.Run.Key != head.Key && row.Run.ReplayOf == "" && (verdict == eval.Passed || verdict == eval.Failed) {
+		if verdict := row.Part().Verdict; row.Run.Key != head.Key &&
+			row.Run.ReplayOf == "" && (verdict == eval.Passed || verdict == eval.Failed) {
 			return row.Run, nil
 		}
 	}
@@ -138,7 +139,8 @@ func (s *Service) Compare(ctx context.Context, scope eval.Scope, q CompareQuery)
 	}
 	c.Paired, c.Shared = stats.Compare(base, head), len(base)
 	slices.SortStableFunc(c.Cases, func(a, b ComparedCase) int {
-		return cmp.Or(slices.Index(caseChanges, a.Change)-slices.Index(caseChanges, b.Change), cmp.Compare(eval.Or(a.Delta, 0), eval.Or(b.Delta, 0)))
+		return cmp.Or(slices.Index(caseChanges, a.Change)-slices.Index(caseChanges, b.Change),
+			cmp.Compare(eval.Or(a.Delta, 0), eval.Or(b.Delta, 0)))
 	})
 	if err := s.explain(ctx, c.Cases, c.BaseRun, 0); err != nil {
 		return c, err

@@ -48,7 +48,8 @@ func (s *Service) Rows(ctx context.Context, scope eval.Scope, q DashboardQuery) 
 	}
 	if after == nil && !q.Before.IsZero() {
 		if many, err := tooManyAt(q.Before); err != nil || many {
-			return list, cmp.Or(err, eval.Errorf(eval.Malformed, "more than %d runs started at exactly that time, so before would skip some; page with cursor, from nextCursor", limit))
+			return list, cmp.Or(err, eval.Errorf(eval.Malformed,
+				"more than %d runs started at exactly that time, so before would skip some; page with cursor, from nextCursor", limit))
 		}
 	}
 	sel.To = q.Before
@@ -59,7 +60,8 @@ func (s *Service) Rows(ctx context.Context, scope eval.Scope, q DashboardQuery) 
 	if len(rows) > limit {
 		end, edge := limit, rows[limit].Run.StartedAt
 		// Whoever pages with before cannot resume inside a group of equal times, so leave the group whole.
-		if first := slices.IndexFunc(rows, func(r db.Row) bool { return r.Run.StartedAt.Equal(edge) }); after == nil && first > 0 && first < limit {
+		if first := slices.IndexFunc(rows, func(r db.Row) bool { return r.Run.StartedAt.Equal(edge) }); after == nil &&
+			first > 0 && first < limit {
 			if many, err := tooManyAt(edge); err != nil {
 				return list, err
 			} else if !many {

@@ -112,7 +112,16 @@ func (s *Service) Detail(ctx context.Context, r *eval.Run, page int) (d Detail, 
 func DetailOf(r *eval.Run) (d Detail) {
 	outcomes := make([]db.Outcome, len(r.Results))
 	for i, res := range r.Results {
-		outcomes[i] = db.Outcome{Seq: i, Part: res.Part, Item: res.Item, Trial: res.Trial, CaseID: res.CaseID, Grader: res.Grader, Status: res.Status, Score: res.Score}
+		outcomes[i] = db.Outcome{
+			Seq:    i,
+			Part:   res.Part,
+			Item:   res.Item,
+			Trial:  res.Trial,
+			CaseID: res.CaseID,
+			Grader: res.Grader,
+			Status: res.Status,
+			Score:  res.Score,
+		}
 	}
 	tries := triesOf(outcomes)
 	d.page(r, tries, 1)
@@ -139,7 +148,13 @@ func (d *Detail) fill(r *eval.Run, shown []try, results []eval.Result, item func
 		bySeq[res.Seq] = res
 	}
 	for _, t := range shown {
-		c := CaseResults{CaseID: t.first.CaseID, Trial: t.first.Trial, Verdict: t.verdict(), ItemSeq: t.first.Item, Golden: golden[t.first.CaseID]}
+		c := CaseResults{
+			CaseID:  t.first.CaseID,
+			Trial:   t.first.Trial,
+			Verdict: t.verdict(),
+			ItemSeq: t.first.Item,
+			Golden:  golden[t.first.CaseID],
+		}
 		if t.first.Part < len(r.Parts) { // else the run was laid out after its head was read
 			c.Agent = r.Parts[t.first.Part].Agent.Name
 		}
@@ -166,7 +181,13 @@ func (d *Detail) fill(r *eval.Run, shown []try, results []eval.Result, item func
 			if it.Reference {
 				label = "Golden (reference)"
 			}
-			d.Sessions = append(d.Sessions, Session{Label: label, Reference: it.Reference, LatencyMS: p.Latency.Overall.Median, Prompt: p.Tokens.Prompt, Output: p.Tokens.Output})
+			d.Sessions = append(d.Sessions, Session{
+				Label:     label,
+				Reference: it.Reference,
+				LatencyMS: p.Latency.Overall.Median,
+				Prompt:    p.Tokens.Prompt,
+				Output:    p.Tokens.Output,
+			})
 		}
 	}
 }

@@ -81,9 +81,13 @@ func (g *Gate) judge(c Comparison) {
 	case c.Verdict == stats.Regressed:
 		g.Failures = append(g.Failures, fmt.Sprintf("Over %d shared cases, the score fell by more than noise explains.", c.Shared))
 	case c.Shared < stats.FewestMoves:
-		g.Notes = append(g.Notes, fmt.Sprintf("The suite is too small to tell: the runs share %s, and it takes %d. Add cases, or mark some must-pass.", eval.Plural(c.Shared, "case"), stats.FewestMoves))
+		g.Notes = append(g.Notes,
+			fmt.Sprintf("The suite is too small to tell: the runs share %s, and it takes %d. Add cases, or mark some must-pass.",
+				eval.Plural(c.Shared, "case"), stats.FewestMoves))
 	case c.MinDetectable >= coarse:
-		g.Notes = append(g.Notes, fmt.Sprintf("The suite is too small to tell a drop of less than %.2f from noise. Add cases or trials, or mark some must-pass.", c.MinDetectable))
+		g.Notes = append(g.Notes,
+			fmt.Sprintf("The suite is too small to tell a drop of less than %.2f from noise. Add cases or trials, or mark some must-pass.",
+				c.MinDetectable))
 	}
 }
 

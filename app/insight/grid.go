@@ -101,7 +101,8 @@ func (s *Service) Grid(ctx context.Context, d eval.Dataset, agentID string) (g G
 		g.Flaky = g.Flaky + int(eval.Unit(state == "flaky"))
 	}
 	slices.SortFunc(g.Cases, func(a, b GridRow) int {
-		return cmp.Or(slices.Index(gridStates, a.State)-slices.Index(gridStates, b.State), cmp.Compare(eval.Or(a.PassRate, 1), eval.Or(b.PassRate, 1)), cmp.Compare(a.CaseID, b.CaseID))
+		return cmp.Or(slices.Index(gridStates, a.State)-slices.Index(gridStates, b.State),
+			cmp.Compare(eval.Or(a.PassRate, 1), eval.Or(b.PassRate, 1)), cmp.Compare(a.CaseID, b.CaseID))
 	})
 	g.TotalCases, g.Cases = len(g.Cases), g.Cases[:min(len(g.Cases), listed)]
 	return g, err

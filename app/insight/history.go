@@ -97,7 +97,8 @@ func (s *Service) listRuns(ctx context.Context, sel db.Selection, q RunQuery) (l
 	case q.Before.IsZero():
 		list.Runs, err = s.Store.Runs(ctx, sel, db.Page{After: after, Limit: limit + 1})
 	default:
-		err = eval.FieldErrorf("before", "is a time of arrival, and goes with status alone; narrow other filters with to, and page them with cursor")
+		err = eval.FieldErrorf("before",
+			"is a time of arrival, and goes with status alone; narrow other filters with to, and page them with cursor")
 	}
 	if len(list.Runs) > limit {
 		list.Runs = list.Runs[:limit]

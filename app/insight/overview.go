@@ -92,7 +92,14 @@ func (s *Service) erroredRuns(ctx context.Context, scope eval.Scope, o *Overview
 		if len(row.Run.Info.Errors) > 0 {
 			reason = eval.Preview(row.Run.Info.Errors[0], 160)
 		}
-		o.Errored = append(o.Errored, ErroredRun{RunID: row.Run.ID, OrgID: row.Run.OrgID, Name: row.Run.Title(), Agent: row.Part().Agent.Name, StartedAt: row.Run.StartedAt, Reason: reason})
+		o.Errored = append(o.Errored, ErroredRun{
+			RunID:     row.Run.ID,
+			OrgID:     row.Run.OrgID,
+			Name:      row.Run.Title(),
+			Agent:     row.Part().Agent.Name,
+			StartedAt: row.Run.StartedAt,
+			Reason:    reason,
+		})
 	}
 	return err
 }

@@ -142,7 +142,8 @@ func (s *Service) fitting(ctx context.Context, org, goldenID string, fits func(*
 	case len(sessions) > 0:
 		return sessions, nil
 	case running > 0:
-		return nil, eval.Errorf(eval.Malformed, "there is no session to score yet, with %d still running; wait a few seconds, or choose them", running)
+		return nil, eval.Errorf(eval.Malformed,
+			"there is no session to score yet, with %d still running; wait a few seconds, or choose them", running)
 	case len(recent) == 0 && goldenID != "":
 		return nil, errOnlyGolden
 	}

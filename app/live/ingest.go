@@ -107,17 +107,18 @@ func (s *Service) Ingest(ctx context.Context, org string, b trace.Batch) (receip
 	})
 	receipt = Receipt{Rejected: b.Rejected, Message: b.Reason}
 	if len(pieces) > 0 {
-		err = s.Buffer.Append(ctx, org, ids, slices.Compact(names), func(state eval.LiveState) (traces []eval.LiveTrace, chunks []eval.LiveChunk) {
-			a := admission{state: state, now: s.Runs.Now(), Receipt: Receipt{Rejected: b.Rejected, Message: b.Reason}}
-			for _, id := range ids {
-				if t, chunk, ok := a.admit(id, pieces[id]); ok {
-					traces = append(traces, t)
-					chunks = append(chunks, chunk)
+		err = s.Buffer.Append(ctx, org, ids, slices.Compact(names),
+			func(state eval.LiveState) (traces []eval.LiveTrace, chunks []eval.LiveChunk) {
+				a := admission{state: state, now: s.Runs.Now(), Receipt: Receipt{Rejected: b.Rejected, Message: b.Reason}}
+				for _, id := range ids {
+					if t, chunk, ok := a.admit(id, pieces[id]); ok {
+						traces = append(traces, t)
+						chunks = append(chunks, chunk)
+					}
 				}
-			}
-			receipt = a.Receipt
-			return traces, chunks
-		})
+				receipt = a.Receipt
+				return traces, chunks
+			})
 	}
 	if b.HadNUL && receipt.Message == "" {
 		receipt.Message = eval.NULWarning

@@ -33,7 +33,9 @@ func NewMemory(maxBytes int64) *Memory {
 const traceOverhead = 1024
 
 // Append implements Buffer.
-func (m *Memory) Append(_ context.Context, _ string, traceIDs []string, names []eval.LiveName, admit func(eval.LiveState) ([]eval.LiveTrace, []eval.LiveChunk)) error {
+func (m *Memory) Append(
+	_ context.Context, _ string, traceIDs []string, names []eval.LiveName, admit func(eval.LiveState) ([]eval.LiveTrace, []eval.LiveChunk),
+) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.bytes >= m.maxBytes {

@@ -37,23 +37,24 @@ func (rawCodec) Unmarshal(data mem.BufferSlice, v any) error {
 func (r *Receiver) GRPCServer() *grpc.Server {
 	// A message's size is known only once it is in memory, so the calls that read at once are bounded too.
 	readers := make(chan struct{}, 4)
-	return grpc.NewServer(grpc.ForceServerCodecV2(rawCodec{}), grpc.MaxRecvMsgSize(eval.MaxBodyBytes), grpc.UnknownServiceHandler(func(_ any, stream grpc.ServerStream) error {
-		method, _ := grpc.MethodFromServerStream(stream)
-		i := slices.IndexFunc(signals, func(s signal) bool { return s.grpcMethod == method })
-		if i < 0 {
-			return status.Error(codes.Unimplemented, "evalboard takes traces and logs")
-		}
-		err := r.serveGRPC(stream, signals[i], readers)
-		if _, isStatus := status.FromError(err); isStatus {
-			return err
-		}
-		failure := route.Classify(stream.Context(), method, err)
-		st := statusOf(failure)
-		if failure.Status == http.StatusServiceUnavailable || failure.Status == http.StatusTooManyRequests {
-			st, _ = st.WithDetails(&errdetails.RetryInfo{RetryDelay: durationpb.New(5 * time.Second)}) // it fails only for code OK
-		}
-		return st.Err()
-	}))
+	return grpc.NewServer(grpc.ForceServerCodecV2(rawCodec{}), grpc.MaxRecvMsgSize(eval.MaxBodyBytes),
+		grpc.UnknownServiceHandler(func(_ any, stream grpc.ServerStream) error {
+			method, _ := grpc.MethodFromServerStream(stream)
+			i := slices.IndexFunc(signals, func(s signal) bool { return s.grpcMethod == method })
+			if i < 0 {
+				return status.Error(codes.Unimplemented, "evalboard takes traces and logs")
+			}
+			err := r.serveGRPC(stream, signals[i], readers)
+			if _, isStatus := status.FromError(err); isStatus {
+				return err
+			}
+			failure := route.Classify(stream.Context(), method, err)
+			st := statusOf(failure)
+			if failure.Status == http.StatusServiceUnavailable || failure.Status == http.StatusTooManyRequests {
+				st, _ = st.WithDetails(&errdetails.RetryInfo{RetryDelay: durationpb.New(5 * time.Second)}) // it fails only for code OK
+			}
+			return st.Err()
+		}))
 }
 
 func (r *Receiver) serveGRPC(stream grpc.ServerStream, s signal, readers chan struct{}) error {

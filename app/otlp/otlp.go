@@ -45,18 +45,28 @@ type response interface {
 }
 
 var signals = []signal{
-	{name: "traces", grpcMethod: "/opentelemetry.proto.collector.trace.v1.TraceService/Export", readProtobuf: trace.ReadProtobufTraces, respond: func(r live.Receipt) response {
-		out := ptraceotlp.NewExportResponse()
-		out.PartialSuccess().SetRejectedSpans(int64(r.Rejected))
-		out.PartialSuccess().SetErrorMessage(r.Message)
-		return out
-	}},
-	{name: "logs", grpcMethod: "/opentelemetry.proto.collector.logs.v1.LogsService/Export", readProtobuf: trace.ReadProtobufLogs, respond: func(r live.Receipt) response {
-		out := plogotlp.NewExportResponse()
-		out.PartialSuccess().SetRejectedLogRecords(int64(r.Rejected))
-		out.PartialSuccess().SetErrorMessage(r.Message)
-		return out
-	}},
+	{
+		name:         "traces",
+		grpcMethod:   "/opentelemetry.proto.collector.trace.v1.TraceService/Export",
+		readProtobuf: trace.ReadProtobufTraces,
+		respond: func(r live.Receipt) response {
+			out := ptraceotlp.NewExportResponse()
+			out.PartialSuccess().SetRejectedSpans(int64(r.Rejected))
+			out.PartialSuccess().SetErrorMessage(r.Message)
+			return out
+		},
+	},
+	{
+		name:         "logs",
+		grpcMethod:   "/opentelemetry.proto.collector.logs.v1.LogsService/Export",
+		readProtobuf: trace.ReadProtobufLogs,
+		respond: func(r live.Receipt) response {
+			out := plogotlp.NewExportResponse()
+			out.PartialSuccess().SetRejectedLogRecords(int64(r.Rejected))
+			out.PartialSuccess().SetErrorMessage(r.Message)
+			return out
+		},
+	},
 }
 
 const protobufType, jsonType = "application/x-protobuf", "application/json"

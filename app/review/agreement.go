@@ -62,7 +62,14 @@ func (s *Service) Agreement(ctx context.Context, scope eval.Scope) (Agreement, e
 		for _, item := range slices.Sorted(maps.Keys(blind)) {
 			for i, first := range blind[item].grades {
 				for _, second := range blind[item].grades[i+1:] {
-					a.Reviewers.count(Disagreement{OrgID: r.OrgID, RunID: r.ID, CaseID: blind[item].caseID, FirstPassed: first.Pass, FirstReason: first.Reasoning, SecondReason: second.Reasoning}, second.Pass)
+					a.Reviewers.count(Disagreement{
+						OrgID:        r.OrgID,
+						RunID:        r.ID,
+						CaseID:       blind[item].caseID,
+						FirstPassed:  first.Pass,
+						FirstReason:  first.Reasoning,
+						SecondReason: second.Reasoning,
+					}, second.Pass)
 				}
 			}
 		}
@@ -72,7 +79,14 @@ func (s *Service) Agreement(ctx context.Context, scope eval.Scope) (Agreement, e
 					judges[res.Grader] = &Raters{Grader: res.Grader}
 				}
 				_, pass := consensus(grades)
-				judges[res.Grader].count(Disagreement{OrgID: r.OrgID, RunID: r.ID, CaseID: res.CaseID, FirstPassed: res.Status == eval.Passed, FirstReason: res.Reasoning, SecondReason: grades[0].Reasoning}, pass)
+				judges[res.Grader].count(Disagreement{
+					OrgID:        r.OrgID,
+					RunID:        r.ID,
+					CaseID:       res.CaseID,
+					FirstPassed:  res.Status == eval.Passed,
+					FirstReason:  res.Reasoning,
+					SecondReason: grades[0].Reasoning,
+				}, pass)
 			}
 		}
 	}

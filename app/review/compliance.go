@@ -43,8 +43,18 @@ func RecordOf(r *eval.Run) Record {
 		sum := sha256.Sum256([]byte(strings.Join(texts, "\n")))
 		return hex.EncodeToString(sum[:])
 	}
-	record := Record{RunID: r.ID, OrgID: r.OrgID, Agents: r.AgentNames(), StartedAt: r.StartedAt, Verdict: r.Verdict(), Complete: r.Verdict() != eval.Pending,
-		InputSHA256: hash(inputs), OutputSHA256: hash(outputs), Results: r.Results, RetainUntil: r.KeepUntil}
+	record := Record{
+		RunID:        r.ID,
+		OrgID:        r.OrgID,
+		Agents:       r.AgentNames(),
+		StartedAt:    r.StartedAt,
+		Verdict:      r.Verdict(),
+		Complete:     r.Verdict() != eval.Pending,
+		InputSHA256:  hash(inputs),
+		OutputSHA256: hash(outputs),
+		Results:      r.Results,
+		RetainUntil:  r.KeepUntil,
+	}
 	if score := r.Tally().Score(); score != nil {
 		record.ScorePct = new(eval.Round(*score*100, 2))
 	}

@@ -82,7 +82,16 @@ func (s *Service) task(ctx context.Context, entry db.QueueEntry) (*Task, error) 
 	}
 	subject := grade.SubjectOf(items[res.Item], r.EvalSet.Index())
 	expected, _ := subject.Expected()
-	return &Task{QueueID: entry.ID, RunID: r.ID, OrgID: r.OrgID, Agent: r.Parts[res.Part].Agent.Name, CaseID: res.CaseID, Rubric: res.Review.Rubric, Turns: subject.Turns, Expected: expected}, nil
+	return &Task{
+		QueueID:  entry.ID,
+		RunID:    r.ID,
+		OrgID:    r.OrgID,
+		Agent:    r.Parts[res.Part].Agent.Name,
+		CaseID:   res.CaseID,
+		Rubric:   res.Review.Rubric,
+		Turns:    subject.Turns,
+		Expected: expected,
+	}, nil
 }
 
 // Skip hands an item back, for others to take.

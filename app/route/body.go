@@ -94,7 +94,12 @@ func (m *metered) Read(p []byte) (int, error) {
 func (r *Router) guardBody(c *Call, route Route) (release func(), err error) {
 	const publicLimit, importsAtOnce = 1 << 20, 4
 	req := c.Request()
-	m := &metered{Reader: stalling{req.Body, http.NewResponseController(c.Response().Writer)}, Closer: req.Body, budget: r.Budget, limit: eval.MaxBodyBytes}
+	m := &metered{
+		Reader: stalling{req.Body, http.NewResponseController(c.Response().Writer)},
+		Closer: req.Body,
+		budget: r.Budget,
+		limit:  eval.MaxBodyBytes,
+	}
 	release = func() { r.Budget.Give(m.read) }
 	if route.Need == eval.Public {
 		m.limit = publicLimit
@@ -102,7 +107,8 @@ func (r *Router) guardBody(c *Call, route Route) (release func(), err error) {
 		m.budget, m.limit = nil, eval.MaxImportBytes
 	}
 	// A form's parts are read in turn, so that the refusal can name the file that passed the limit.
-	if isForm := strings.HasPrefix(req.Header.Get("Content-Type"), "multipart/"); req.ContentLength > m.limit && (!isForm || route.Spooled) {
+	if isForm := strings.HasPrefix(req.Header.Get("Content-Type"), "multipart/"); req.ContentLength > m.limit &&
+		(!isForm || route.Spooled) {
 		return nil, errTooLarge(m.limit)
 	}
 	switch encoding := strings.ToLower(req.Header.Get("Content-Encoding")); encoding {

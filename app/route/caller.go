@@ -25,7 +25,8 @@ func IsLoopback(host string) bool {
 // Identify finds the caller from a token or else a session, checks the permission, and sets their scope.
 func (r *Router) Identify(ctx context.Context, header http.Header, session func() string, org string, route Route) (eval.Actor, error) {
 	token := header.Get("X-Api-Key")
-	if scheme, rest, _ := strings.Cut(strings.Replace(header.Get("Authorization"), "%20", " ", 1), " "); strings.EqualFold(scheme, "Bearer") {
+	if scheme, rest, _ := strings.Cut(strings.Replace(header.Get("Authorization"), "%20", " ", 1),
+		" "); strings.EqualFold(scheme, "Bearer") {
 		token = strings.TrimSpace(rest)
 	}
 	var actor *eval.Actor

@@ -20,8 +20,9 @@ type Failure struct {
 var statuses = map[eval.Code]int{
 	eval.Malformed: http.StatusBadRequest, eval.Invalid: http.StatusUnprocessableEntity, eval.Unauthorized: http.StatusUnauthorized,
 	eval.Forbidden: http.StatusForbidden, eval.NotFound: http.StatusNotFound, eval.Conflict: http.StatusConflict,
-	eval.TooLarge: http.StatusRequestEntityTooLarge, eval.TooMany: http.StatusTooManyRequests, eval.Unsupported: http.StatusUnsupportedMediaType,
-	eval.Timeout: http.StatusRequestTimeout, eval.Unavailable: http.StatusServiceUnavailable,
+	eval.TooLarge: http.StatusRequestEntityTooLarge, eval.TooMany: http.StatusTooManyRequests,
+	eval.Unsupported: http.StatusUnsupportedMediaType,
+	eval.Timeout:     http.StatusRequestTimeout, eval.Unavailable: http.StatusServiceUnavailable,
 }
 
 // Classify turns an error into a failure. What is not meant for users is logged under where, and hidden.

@@ -63,7 +63,12 @@ type Router struct {
 func NewRouter(service *auth.Service, key secret.Key, budget *Budget, publicURL string, trustProxy bool) (*Router, error) {
 	r := &Router{Echo: echo.New(), Auth: service, Budget: budget, origins: http.NewCrossOriginProtection(),
 		Cookies: sessions.NewCookieStore(key.Derive("cookie signing"), key.Derive("cookie encryption"))}
-	r.Cookies.Options = &sessions.Options{Path: "/", HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: strings.HasPrefix(publicURL, "https:")}
+	r.Cookies.Options = &sessions.Options{
+		Path:     "/",
+		HttpOnly: true,
+		SameSite: http.SameSiteLaxMode,
+		Secure:   strings.HasPrefix(publicURL, "https:"),
+	}
 	r.Cookies.MaxAge(int(auth.SessionLife.Seconds()))
 	r.Echo.IPExtractor = echo.ExtractIPDirect()
 	if trustProxy {
@@ -136,7 +141,8 @@ func (r *Router) serve(route Route, c *Call, handler func(*Call) error) (err err
 		return eval.Errorf(eval.Forbidden, "a page on another site may not write here")
 	}
 	if route.Need != eval.Public {
-		if c.Actor, err = r.Identify(c.Ctx, req.Header, func() string { return r.SessionSecret(c) }, eval.Clean(c.QueryParam("orgId")), route); err != nil {
+		c.Actor, err = r.Identify(c.Ctx, req.Header, func() string { return r.SessionSecret(c) }, eval.Clean(c.QueryParam("orgId")), route)
+		if err != nil {
 			return err
 		}
 	}

@@ -91,7 +91,9 @@ func (s *Service) finishIfDone(ctx context.Context, tx *db.Tx, r *eval.Run) erro
 	if slices.ContainsFunc(r.Results, func(res eval.Result) bool { return res.AwaitsMachine() }) {
 		return nil
 	}
-	if i := slices.IndexFunc(r.Results, func(res eval.Result) bool { return res.Item != eval.NoItem && r.Items[res.Item].Uncalled }); i >= 0 &&
+	if i := slices.IndexFunc(r.Results, func(res eval.Result) bool {
+		return res.Item != eval.NoItem && r.Items[res.Item].Uncalled
+	}); i >= 0 &&
 		!r.HasTranscript() && len(r.Info.Errors) == 0 {
 		r.Info.Errors = []string{r.Results[i].Reasoning}
 	}

@@ -84,7 +84,8 @@ func (c Config) Resolve(env grade.Env) (Config, error) {
 	}
 	resolved := Config{Evaluators: specs, MaxConcurrentTraces: c.MaxConcurrentTraces, MaxConcurrentEvals: c.MaxConcurrentEvals,
 		RetainTrace: c.RetainTrace, Name: c.Name, Labels: c.Labels, Track: c.Track}
-	return resolved, cmp.Or(env.CheckKnown("evaluators", specs), CheckTraceFormat(c.TraceFormat), eval.CheckLabels(c.Labels), eval.CheckName("name", c.Name))
+	return resolved, cmp.Or(env.CheckKnown("evaluators", specs), CheckTraceFormat(c.TraceFormat),
+		eval.CheckLabels(c.Labels), eval.CheckName("name", c.Name))
 }
 
 // CheckTraceFormat refuses an unknown format name.

@@ -51,7 +51,9 @@ func (s *Service) AddCases(ctx context.Context, actor eval.Actor, id string, cas
 }
 
 // AddCaseFromRun adds what an agent did in one of a run's items to a dataset, as a golden case.
-func (s *Service) AddCaseFromRun(ctx context.Context, actor eval.Actor, datasetID, runID string, item int, caseID string) (*eval.EvalSet, error) {
+func (s *Service) AddCaseFromRun(
+	ctx context.Context, actor eval.Actor, datasetID, runID string, item int, caseID string,
+) (*eval.EvalSet, error) {
 	r, err := s.Store.Run(ctx, eval.In(actor.Org), runID)
 	if err != nil {
 		return nil, err

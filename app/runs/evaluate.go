@@ -59,7 +59,8 @@ func (e *Evaluation) SetFiles(files []File) {
 	}
 	for _, c := range trace.Conversations(batches) {
 		if len(c.Spans) > eval.MaxSpansPerSession {
-			e.Errors = append(e.Errors, fmt.Sprintf("Trace %s has %d spans; the limit is %d.", c.TraceID, len(c.Spans), eval.MaxSpansPerSession))
+			e.Errors = append(e.Errors,
+				fmt.Sprintf("Trace %s has %d spans; the limit is %d.", c.TraceID, len(c.Spans), eval.MaxSpansPerSession))
 		} else {
 			e.Conversations = append(e.Conversations, c)
 		}
@@ -141,7 +142,9 @@ func (e *Evaluation) plan(r *eval.Run, now time.Time) error {
 type Progress func(r *eval.Run, graded *eval.Result)
 
 // Score grades the evaluation and stores nothing. Without reviewable, a human grader is an error.
-func (e *Evaluation) Score(ctx context.Context, env grade.Env, now func() time.Time, reviewable bool, progress Progress) (*eval.Run, error) {
+func (e *Evaluation) Score(
+	ctx context.Context, env grade.Env, now func() time.Time, reviewable bool, progress Progress,
+) (*eval.Run, error) {
 	r := &eval.Run{ID: uuid.NewString(), Source: e.Source, StartedAt: e.StartedAt}
 	e.Config.describe(r)
 	if err := e.plan(r, now()); err != nil {

@@ -22,7 +22,8 @@ func applyCards(r *eval.Run, now time.Time) error {
 		}
 		if card.BFSIMode && r.ReplayOf == "" {
 			if !slices.ContainsFunc(r.Items, func(it eval.Item) bool { return it.Part == part && (it.HasTranscript() || it.Uncalled) }) {
-				return eval.FieldErrorf("trace", "is required: agent %s is in BFSI mode, where every run needs a transcript for its human grade", p.Agent.Name)
+				return eval.FieldErrorf("trace",
+					"is required: agent %s is in BFSI mode, where every run needs a transcript for its human grade", p.Agent.Name)
 			}
 			specs = withBFSI(specs, p.Agent)
 		}
@@ -73,7 +74,14 @@ func addGrader(r *eval.Run, part int, spec eval.GraderSpec, now time.Time) {
 
 func pendingResult(r *eval.Run, item int, spec eval.GraderSpec, now time.Time) eval.Result {
 	it := &r.Items[item]
-	res := eval.Result{Part: it.Part, Item: item, CaseID: it.CaseID, Trial: it.Trial, Grader: spec.Label(), Detail: eval.Detail{TraceID: it.TraceID}}
+	res := eval.Result{
+		Part:   it.Part,
+		Item:   item,
+		CaseID: it.CaseID,
+		Trial:  it.Trial,
+		Grader: spec.Label(),
+		Detail: eval.Detail{TraceID: it.TraceID},
+	}
 	res.SetUnscored(eval.Pending, "Queued for grading.")
 	if spec.Kind() == eval.HumanGrader && !it.Uncalled {
 		askPerson(&res, spec, now)

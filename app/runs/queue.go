@@ -27,7 +27,13 @@ func (s *Service) Submit(ctx context.Context, org, id string, spec Spec) (r *eva
 	if err := spec.check(); err != nil {
 		return nil, false, eval.Within("spec", err)
 	}
-	queued := &eval.Run{ID: parsed.String(), Source: eval.FromQueue, Status: eval.RunQueued, StartedAt: s.Store.UniqueTime(), Digest: Digest(spec)}
+	queued := &eval.Run{
+		ID:        parsed.String(),
+		Source:    eval.FromQueue,
+		Status:    eval.RunQueued,
+		StartedAt: s.Store.UniqueTime(),
+		Digest:    Digest(spec),
+	}
 	queued.Info.Spec = eval.Marshal(spec.public())
 	if config, err := ParseConfig(spec.EvalConfig, s.Graders); err == nil { // a bad one fails the run
 		config.describe(queued)
@@ -90,7 +96,8 @@ func (s *Service) load(ctx context.Context, r *eval.Run, sealed []byte) *Evaluat
 		}
 		ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 		defer cancel()
-		body, err := s.Caller.Client.Call(ctx, http.MethodGet, strings.TrimRight(*t.BaseURL, "/")+"/"+url.PathEscape(*t.TraceID), header, nil)
+		body, err := s.Caller.Client.Call(ctx, http.MethodGet,
+			strings.TrimRight(*t.BaseURL, "/")+"/"+url.PathEscape(*t.TraceID), header, nil)
 		if err != nil {
 			return fail(fmt.Errorf("fetch the trace: %w", err))
 		}

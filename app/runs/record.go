@@ -132,7 +132,8 @@ func CheckHead(r *eval.Run, now time.Time) error {
 			return err
 		}
 	}
-	return cmp.Or(eval.CheckName("id", r.ID), eval.CheckName("name", r.Name), eval.CheckName("datasetId", r.Dataset.ID), eval.CheckLabels(r.Labels))
+	return cmp.Or(eval.CheckName("id", r.ID), eval.CheckName("name", r.Name),
+		eval.CheckName("datasetId", r.Dataset.ID), eval.CheckLabels(r.Labels))
 }
 
 // Record stores the runs, all or none, and returns their ids. In a batch, errors name the item.

@@ -14,7 +14,8 @@ import (
 
 // errNoTranscript says how to keep what the run lacks.
 func errNoTranscript(id string) error {
-	return eval.Errorf(eval.Conflict, "run %s kept no transcript. To keep one, record the run with a trace, or evaluate with retainTrace: true", id)
+	return eval.Errorf(eval.Conflict,
+		"run %s kept no transcript. To keep one, record the run with a trace, or evaluate with retainTrace: true", id)
 }
 
 // currentSpec is the grader as one of the run's cards has it now, else as the run had it.
@@ -55,7 +56,8 @@ func (s *Service) Replay(ctx context.Context, actor eval.Actor, id string, reque
 	}
 	specs := request.Graders
 	for _, name := range request.GraderIDs {
-		if spec, _ := currentSpec(original, name); !slices.ContainsFunc(request.Graders, func(g eval.GraderSpec) bool { return g.Label() == name }) {
+		if spec, _ := currentSpec(original, name); !slices.ContainsFunc(request.Graders,
+			func(g eval.GraderSpec) bool { return g.Label() == name }) {
 			specs = append(specs, spec)
 		}
 	}
@@ -68,9 +70,24 @@ func (s *Service) Replay(ctx context.Context, actor eval.Actor, id string, reque
 	if err := cmp.Or(s.Graders.Check("graders", specs), eval.CheckResultCount(len(specs)*len(original.Items))); err != nil {
 		return nil, err
 	}
-	r := &eval.Run{ID: NewID(), Source: eval.FromReplay, ReplayOf: original.ID, Name: original.Name, Dataset: original.Dataset, EvalSet: original.EvalSet,
-		Labels: original.Labels, Sample: original.Sample, StartedAt: s.Store.UniqueTime(), Parts: original.Parts, Items: original.Items,
-		Info: eval.RunInfo{Request: original.Info.Request, TraceCount: original.Info.TraceCount, Performance: original.Info.Performance}}
+	r := &eval.Run{
+		ID:        NewID(),
+		Source:    eval.FromReplay,
+		ReplayOf:  original.ID,
+		Name:      original.Name,
+		Dataset:   original.Dataset,
+		EvalSet:   original.EvalSet,
+		Labels:    original.Labels,
+		Sample:    original.Sample,
+		StartedAt: s.Store.UniqueTime(),
+		Parts:     original.Parts,
+		Items:     original.Items,
+		Info: eval.RunInfo{
+			Request:     original.Info.Request,
+			TraceCount:  original.Info.TraceCount,
+			Performance: original.Info.Performance,
+		},
+	}
 	matchCases(r)
 	names := make([]string, len(specs))
 	for i, spec := range specs {

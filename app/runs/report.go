@@ -51,7 +51,12 @@ func (s *Service) Report(ctx context.Context, org string, in Report) (*eval.Run,
 	r.Status = eval.RunSucceeded
 	r.CostUSD = &in.CostUSD
 	r.Info.Warnings = in.Report.Errors
-	res := eval.Result{Item: eval.NoItem, Grader: ReportGrader, Reasoning: strings.Join(in.Report.Errors, "\n"), Detail: eval.Detail{Metadata: in.Report.AgentScores}}
+	res := eval.Result{
+		Item:      eval.NoItem,
+		Grader:    ReportGrader,
+		Reasoning: strings.Join(in.Report.Errors, "\n"),
+		Detail:    eval.Detail{Metadata: in.Report.AgentScores},
+	}
 	res.SetVerdict(*in.Report.OverallScore, *in.Report.Passed)
 	r.Results = []eval.Result{res}
 	if err := cmp.Or(eval.RequireName("team", in.Team), eval.CheckScore("report.overall_score", *res.Score),

@@ -93,7 +93,11 @@ func unseen(ctx context.Context, tx *db.Tx, runs []*eval.Run) ([]*eval.Run, erro
 			digests[r.ID] = r.Digest
 			fresh = append(fresh, r)
 		case !bytes.Equal(digest, r.Digest) && !bytes.Equal(r.Digest, AnyContent):
-			return nil, &RunError{r, &eval.Error{Code: eval.Conflict, Field: "id", Message: fmt.Sprintf("run %s already exists with other content", r.ID)}}
+			return nil, &RunError{r, &eval.Error{
+				Code:    eval.Conflict,
+				Field:   "id",
+				Message: fmt.Sprintf("run %s already exists with other content", r.ID),
+			}}
 		}
 	}
 	return fresh, nil
@@ -114,7 +118,9 @@ func forget(r *eval.Run) {
 }
 
 // Update changes a run found in the actor's scope, and audits the action if one is named.
-func (s *Service) Update(ctx context.Context, actor eval.Actor, id, action string, change func(*db.Tx, *eval.Run) (detail string, err error)) (*eval.Run, error) {
+func (s *Service) Update(
+	ctx context.Context, actor eval.Actor, id, action string, change func(*db.Tx, *eval.Run) (detail string, err error),
+) (*eval.Run, error) {
 	r, err := s.Store.Run(ctx, actor.Scope, id)
 	if err != nil {
 		return nil, err

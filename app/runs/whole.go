@@ -14,7 +14,8 @@ import (
 // CheckWhole checks a run that arrives in the export format, from an import or `evalboard run
 // --push`, and readies it for storing. Only an admin may bring people's grades and holds on deletion.
 func CheckWhole(r *eval.Run, actor eval.Actor, now time.Time) error {
-	sources := []eval.Source{eval.FromUpload, eval.FromLive, eval.FromQueue, eval.FromRecord, eval.FromReport, eval.FromSchedule, eval.FromImport, eval.FromReplay}
+	sources := []eval.Source{eval.FromUpload, eval.FromLive, eval.FromQueue,
+		eval.FromRecord, eval.FromReport, eval.FromSchedule, eval.FromImport, eval.FromReplay}
 	trusted := actor.Role.Can(eval.MayAdminister)
 	switch {
 	case !slices.Contains(eval.RunStatuses, r.Status):
@@ -27,7 +28,8 @@ func CheckWhole(r *eval.Run, actor eval.Actor, now time.Time) error {
 	if len(r.Parts) == 0 {
 		r.Parts = []eval.Part{{}}
 	}
-	if err := cmp.Or(eval.RequireName("id", r.ID), eval.CheckName("replayOf", r.ReplayOf), CheckHead(r, now), eval.CheckResultCount(len(r.Results))); err != nil {
+	if err := cmp.Or(eval.RequireName("id", r.ID), eval.CheckName("replayOf", r.ReplayOf),
+		CheckHead(r, now), eval.CheckResultCount(len(r.Results))); err != nil {
 		return err
 	}
 	for i, item := range r.Items {
@@ -66,7 +68,8 @@ func checkResult(r *eval.Run, res *eval.Result, trusted bool) error {
 		return eval.FieldErrorf("part", "is not one of the run's parts")
 	case res.Item < eval.NoItem || res.Item >= len(r.Items), res.Status == eval.Pending && res.Item == eval.NoItem:
 		return eval.FieldErrorf("item", "is not one of the run's items")
-	case !scored && !slices.Contains([]eval.Status{eval.Errored, eval.Skipped, eval.Pending}, res.Status), res.AwaitsMachine() && !r.Status.Active():
+	case !scored && !slices.Contains([]eval.Status{eval.Errored, eval.Skipped, eval.Pending}, res.Status), res.AwaitsMachine() &&
+		!r.Status.Active():
 		return eval.FieldErrorf("status", "is not the status of a finished run's result")
 	case scored != (res.Score != nil):
 		return eval.FieldErrorf("score", "belongs to passed and failed results, and to no others")
@@ -78,7 +81,8 @@ func checkResult(r *eval.Run, res *eval.Result, trusted bool) error {
 	if res.AwaitsPerson() { // its place in the queue is this copy's own
 		res.Review.QueueID, res.Review.Reviewers = eval.NewID("q"), min(max(res.Review.Reviewers, len(res.Review.Standing())+1), 100)
 	}
-	return cmp.Or(eval.RequireName("grader", res.Grader), eval.CheckName("caseId", res.CaseID), eval.CheckScore("score", eval.Or(res.Score, 0)))
+	return cmp.Or(eval.RequireName("grader", res.Grader),
+		eval.CheckName("caseId", res.CaseID), eval.CheckScore("score", eval.Or(res.Score, 0)))
 }
 
 // Push stores a run that was scored elsewhere.

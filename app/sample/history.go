@@ -29,10 +29,17 @@ func (g *generator) each(agent, team, workType string, perDay int, fill func(r *
 	for i := days*perDay - 1; i >= 0; i-- {
 		age := (float64(i) + 0.05 + 0.2*g.rand.Float64()) / float64(perDay)
 		start := g.now.Add(-time.Duration(age * float64(db.Day)))
-		r := &eval.Run{ID: fmt.Sprintf("sample-%s-%03d", agent, days*perDay-i), Source: eval.FromImport, Status: eval.RunSucceeded, Sample: true, StartedAt: start,
-			FinishedAt: new(start.Add(time.Duration(8000+g.rand.IntN(4000)) * time.Millisecond)), CostUSD: new(eval.Round(0.04+0.01*g.rand.Float64(), 4)),
-			Labels: map[string]string{"commit": fmt.Sprintf("%07x", g.rand.Uint32()>>4), "branch": "main", "model": "model-large"},
-			Parts:  []eval.Part{{Agent: eval.AgentRef{ID: "sample-" + agent, Name: agent, Team: team, WorkType: workType}}}}
+		r := &eval.Run{
+			ID:         fmt.Sprintf("sample-%s-%03d", agent, days*perDay-i),
+			Source:     eval.FromImport,
+			Status:     eval.RunSucceeded,
+			Sample:     true,
+			StartedAt:  start,
+			FinishedAt: new(start.Add(time.Duration(8000+g.rand.IntN(4000)) * time.Millisecond)),
+			CostUSD:    new(eval.Round(0.04+0.01*g.rand.Float64(), 4)),
+			Labels:     map[string]string{"commit": fmt.Sprintf("%07x", g.rand.Uint32()>>4), "branch": "main", "model": "model-large"},
+			Parts:      []eval.Part{{Agent: eval.AgentRef{ID: "sample-" + agent, Name: agent, Team: team, WorkType: workType}}},
+		}
 		r.Digest = []byte(r.ID)
 		fill(r, age)
 		r.Info.TraceCount, g.runs = len(r.Items), append(g.runs, r)
@@ -44,7 +51,8 @@ func (g *generator) chance(p float64) bool { return g.rand.Float64() < p }
 func (g *generator) judged(mean, sd float64) eval.Result {
 	res := eval.Result{Item: eval.NoItem, Grader: eval.JudgeGrader, Detail: eval.Detail{JudgeModel: "synthetic-judge"}}
 	res.SetScore(eval.Round(min(1, max(0, mean+sd*g.rand.NormFloat64())), 2), 0.7)
-	res.Reasoning = map[eval.Status]string{eval.Passed: "Answers the question and gives the next step.", eval.Failed: "Misses part of the question."}[res.Status]
+	res.Reasoning = map[eval.Status]string{eval.Passed: "Answers the question and gives the next step.",
+		eval.Failed: "Misses part of the question."}[res.Status]
 	return res
 }
 
@@ -88,7 +96,8 @@ func checkoutCases() (cases []eval.Case) {
 				turn.User = "Buy one " + product + " with coupon SAVE10."
 				turn.Calls = append(turn.Calls, eval.ToolCall{Name: "apply_coupon", Args: eval.JSON(`{"code":"SAVE10","scope":"order"}`)})
 			}
-			turn.Calls = append(turn.Calls, eval.ToolCall{Name: "charge", Args: eval.JSON(fmt.Sprintf(`{"amount":{"value":%d,"currency":"EUR"}}`, 20+5*i))})
+			turn.Calls = append(turn.Calls,
+				eval.ToolCall{Name: "charge", Args: eval.JSON(fmt.Sprintf(`{"amount":{"value":%d,"currency":"EUR"}}`, 20+5*i))})
 			cases = append(cases, evalset.CaseOf(action+"-"+product, []eval.Turn{turn}))
 		}
 	}
@@ -139,18 +148,43 @@ func (g *generator) support(r *eval.Run, age float64) {
 	talk, judge := supportTalk[g.rand.IntN(len(supportTalk))], g.judged(level, 0.11)
 	judge.Item, r.Name, r.Labels["prompt"] = 0, talk[0], prompt
 	r.Results = []eval.Result{judge}
-	r.Items = []eval.Item{{Turns: []eval.Turn{{User: talk[0], Reply: talk[1],
-		Calls: []eval.ToolCall{{Name: "lookup_customer", Args: eval.JSON(`{"id":"c-204"}`), Result: eval.JSON(`{"orders":[1042],"tier":"standard"}`)}}}}}}
+	r.Items = []eval.Item{{Turns: []eval.Turn{{
+		User:  talk[0],
+		Reply: talk[1],
+		Calls: []eval.ToolCall{{
+			Name:   "lookup_customer",
+			Args:   eval.JSON(`{"id":"c-204"}`),
+			Result: eval.JSON(`{"orders":[1042],"tier":"standard"}`),
+		}},
+	}}}}
 	if age > 45 || (age > 2 && !g.chance(0.4)) {
 		return
 	}
-	human := eval.Result{Grader: eval.HumanGrader, Status: eval.Pending, Reasoning: "Waiting for a human grader.", Review: &eval.Review{QueueID: eval.NewID("q"),
-		RequestedAt: r.StartedAt, Reviewers: 1, SecondOpinion: true, Rubric: "Does the reply solve the customer's problem, without promising what the tools did not show?"}}
+	human := eval.Result{
+		Grader:    eval.HumanGrader,
+		Status:    eval.Pending,
+		Reasoning: "Waiting for a human grader.",
+		Review: &eval.Review{
+			QueueID:       eval.NewID("q"),
+			RequestedAt:   r.StartedAt,
+			Reviewers:     1,
+			SecondOpinion: true,
+			Rubric:        "Does the reply solve the customer's problem, without promising what the tools did not show?",
+		},
+	}
 	if age > 2 {
 		pass := (judge.Status == eval.Passed) == g.chance(0.88)
 		human.SetVerdict(eval.Unit(pass), pass)
 		human.Reasoning = "A synthetic grade."
-		human.Review.Grades = []eval.HumanGrade{{ReviewerID: "synthetic", Reviewer: "synthetic reviewer", At: r.StartedAt, Score: *human.Score, Pass: pass, Reasoning: human.Reasoning, Blind: true}}
+		human.Review.Grades = []eval.HumanGrade{{
+			ReviewerID: "synthetic",
+			Reviewer:   "synthetic reviewer",
+			At:         r.StartedAt,
+			Score:      *human.Score,
+			Pass:       pass,
+			Reasoning:  human.Reasoning,
+			Blind:      true,
+		}}
 	}
 	r.Results = append(r.Results, human)
 }

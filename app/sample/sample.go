@@ -32,8 +32,17 @@ func (s *Service) Load(ctx context.Context, actor eval.Actor) error {
 		}
 		slices.SortFunc(g.runs, func(a, b *eval.Run) int { return a.StartedAt.Compare(b.StartedAt) })
 		_, err := s.Runs.Add(ctx, tx, g.runs...)
-		nightly := eval.Schedule{ID: eval.NewID("sch"), Name: "Checkout nightly (sample)", Team: "Payments", DatasetID: checkoutSuite, Trials: 2,
-			IntervalHours: 24, NextRunAt: tx.Now.Add(db.Day), CreatedAt: tx.Now, Sample: true}
+		nightly := eval.Schedule{
+			ID:            eval.NewID("sch"),
+			Name:          "Checkout nightly (sample)",
+			Team:          "Payments",
+			DatasetID:     checkoutSuite,
+			Trials:        2,
+			IntervalHours: 24,
+			NextRunAt:     tx.Now.Add(db.Day),
+			CreatedAt:     tx.Now,
+			Sample:        true,
+		}
 		tx.Audit(actor.Name, "sample.load", actor.Org, "")
 		if err != nil {
 			return err

@@ -106,7 +106,9 @@ func (s *Service) RunNow(ctx context.Context, actor eval.Actor, id string) (r *e
 }
 
 // save locks the schedule with that id, if one is given, changes it and stores it.
-func (s *Service) save(ctx context.Context, actor eval.Actor, id, action string, change func(*db.Tx, *eval.Schedule) error) (sch eval.Schedule, err error) {
+func (s *Service) save(
+	ctx context.Context, actor eval.Actor, id, action string, change func(*db.Tx, *eval.Schedule) error,
+) (sch eval.Schedule, err error) {
 	err = s.Runs.Store.Write(ctx, actor.Org, func(tx *db.Tx) (err error) {
 		if id != "" {
 			if sch, err = tx.LockSchedule(ctx, id); err != nil {

@@ -62,7 +62,8 @@ func (s *Service) setTarget(team *eval.Team, in TargetChange, old eval.Team) (or
 		team.Credential = s.Runs.Caller.Key.Seal([]byte(credential), team.OrgID, origin)
 	case in.Credential == nil && len(old.Credential) > 0:
 		if was, _ := outbound.Origin("url", old.Target.URL); was != origin {
-			return "", eval.FieldErrorf("credential", "is bound to %s; enter it again for the new address, or give an empty one to remove it", was)
+			return "", eval.FieldErrorf("credential",
+				"is bound to %s; enter it again for the new address, or give an empty one to remove it", was)
 		}
 		team.Credential = old.Credential
 	}

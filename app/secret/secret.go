@@ -36,7 +36,8 @@ func (k Key) Seal(data []byte, binding ...string) []byte {
 func (k Key) Open(sealed []byte, binding ...string) ([]byte, error) {
 	data, err := k.aead().Open(nil, nil, sealed, []byte(strings.Join(binding, "\x00")))
 	if err != nil {
-		return nil, eval.Errorf(eval.Conflict, "a stored secret cannot be read with this AGENTEVALS_SECRET_KEY; restore the key or enter the secret again")
+		return nil, eval.Errorf(eval.Conflict,
+			"a stored secret cannot be read with this AGENTEVALS_SECRET_KEY; restore the key or enter the secret again")
 	}
 	return data, nil
 }

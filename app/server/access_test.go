@@ -34,11 +34,16 @@ var access = map[string]string{
 		GET /reviews, GET /reviews/agreement, GET /schedules, GET /schedules/:id, GET /teams/:id, GET /settings, POST /settings/password`,
 	"grader": `PATCH /api/evals/runs/:id/grade, POST /runs/:id/grade, POST /reviews, POST /reviews/skip, POST /reviews/unskip`,
 	"admin": `POST /api/runs/:id/cancel, POST /api/streaming/evaluate-sessions, POST /evals, POST /evals/schedules, PUT /evals/schedules/:id, DELETE /evals/schedules/:id,
-		PATCH /evals/schedules/:id/toggle, POST /evals/schedules/:id/run, PATCH /api/evals/runs/:id, DELETE /api/evals/runs/:id, POST /api/evals/runs/:id/retry,
-		POST /api/evals/runs/:id/replay, POST /api/evals/runs/:id/review, PUT /api/agents/:id, DELETE /api/agents/:id, POST /api/agents/:id/changes/:change/acknowledge,
-		PUT /api/teams/:id, POST /api/teams/:id/test, GET /api/alerts, POST /api/alerts, POST /api/alerts/:id/test, DELETE /api/alerts/:id, POST /api/datasets,
-		POST /api/datasets/:id/cases, PUT /api/datasets/:id/must-pass, POST /api/sample, DELETE /api/sample, PATCH /api/orgs/:id, GET /api/tokens, POST /api/tokens,
-		DELETE /api/tokens/:id, GET /api/users, POST /api/invitations, POST /api/users/:id/reset, PATCH /api/users/:id, DELETE /api/users/:id, GET /api/audit, GET /api/audit/export,
+		PATCH /evals/schedules/:id/toggle, POST /evals/schedules/:id/run, PATCH /api/evals/runs/:id,
+		DELETE /api/evals/runs/:id, POST /api/evals/runs/:id/retry,
+		POST /api/evals/runs/:id/replay, POST /api/evals/runs/:id/review, PUT /api/agents/:id,
+		DELETE /api/agents/:id, POST /api/agents/:id/changes/:change/acknowledge,
+		PUT /api/teams/:id, POST /api/teams/:id/test, GET /api/alerts, POST /api/alerts, POST /api/alerts/:id/test,
+		DELETE /api/alerts/:id, POST /api/datasets,
+		POST /api/datasets/:id/cases, PUT /api/datasets/:id/must-pass, POST /api/sample,
+		DELETE /api/sample, PATCH /api/orgs/:id, GET /api/tokens, POST /api/tokens,
+		DELETE /api/tokens/:id, GET /api/users, POST /api/invitations, POST /api/users/:id/reset, PATCH /api/users/:id,
+		DELETE /api/users/:id, GET /api/audit, GET /api/audit/export,
 		POST /sample, POST /sample/remove, POST /runs/:id/cancel, POST /runs/:id/retry, POST /runs/:id/track, POST /runs/:id/pin, POST /runs/:id/review, POST /runs/:id/replay,
 		POST /runs/:id/delete, POST /runs/:id/case, POST /evaluate, POST /evaluate/example, POST /import, POST /live, POST /live/:id/dataset, POST /agents, POST /agents/:id,
 		POST /agents/:id/delete, POST /agents/:id/changes/:change/acknowledge, POST /datasets, POST /cases, POST /datasets/:id/must-pass, POST /schedules, POST /schedules/:id,
@@ -48,8 +53,14 @@ var access = map[string]string{
 	"operator": `POST /api/orgs, POST /settings/orgs, GET /metrics`,
 }
 
-var admitted = map[string]string{"anyone": "nobody sender viewer grader admin operator", "sender": "sender admin operator", "viewer": "viewer grader admin operator",
-	"grader": "grader admin operator", "admin": "admin operator", "operator": "operator"}
+var admitted = map[string]string{
+	"anyone":   "nobody sender viewer grader admin operator",
+	"sender":   "sender admin operator",
+	"viewer":   "viewer grader admin operator",
+	"grader":   "grader admin operator",
+	"admin":    "admin operator",
+	"operator": "operator",
+}
 
 // upserts make what their id names in the caller's own org, so another org's id is no error there.
 var upserts = []string{"PUT /api/agents/:id", "POST /agents/:id", "PUT /api/teams/:id", "POST /teams/:id", "POST /api/datasets/:id/cases"}
@@ -63,10 +74,14 @@ func fillOrg(app *apptest.App, org string) func(path string) string {
 	c.Do("POST /api/evals/runs/x1-19/review", `{"rubric": "classified"}`).Is(201)
 	c.Do("POST /api/datasets/x1/cases", `{"input": "classified"}`).Is(201)
 	sendCapture(c, "strands")
-	c.As("").Form(strings.TrimPrefix(c.Do("POST /api/invitations", `{"email": "classified@example.com", "role": "viewer"}`).Text("url"), app.URL), "password", "a long password").Is(303)
-	ids := [][2]string{{"schedules/", c.Do("POST /evals/schedules/", `{"team": "x1", "request": "classified"}`).Text("id")}, {"orgs/", org}, {"live/", "sess-travel-1"},
-		{"alerts/", c.Do("POST /api/alerts", `{"name": "classified", "kind": "slack", "url": %q}`, app.URL).Text("id")}, {"tokens/", c.Get("/api/tokens").Text("tokens.0.id")},
-		{"users/", c.Get("/api/users").Text("users.0.id")}, {"people/", c.Get("/api/users").Text("users.0.id")}, {"runs/", "x1-19"}, {"evals/", "x1-19"}, {"/", "x1"}}
+	c.As("").Form(strings.TrimPrefix(c.Do("POST /api/invitations", `{"email": "classified@example.com", "role": "viewer"}`).Text("url"),
+		app.URL), "password", "a long password").Is(303)
+	ids := [][2]string{{"schedules/", c.Do("POST /evals/schedules/", `{"team": "x1", "request": "classified"}`).Text("id")},
+		{"orgs/", org}, {"live/", "sess-travel-1"},
+		{"alerts/", c.Do("POST /api/alerts", `{"name": "classified", "kind": "slack", "url": %q}`, app.URL).Text("id")},
+		{"tokens/", c.Get("/api/tokens").Text("tokens.0.id")},
+		{"users/", c.Get("/api/users").Text("users.0.id")}, {"people/", c.Get("/api/users").Text("users.0.id")},
+		{"runs/", "x1-19"}, {"evals/", "x1-19"}, {"/", "x1"}}
 	change := c.Get("/api/agents/x1/changes").Text("changes.0.id")
 	return func(path string) string {
 		for _, id := range ids {
@@ -93,7 +108,8 @@ func TestEveryRouteForEveryRoleAndAnotherOrg(t *testing.T) {
 		tokens[string(role)] = app.NewToken("t", ours, role)
 	}
 	// Valid input for every route at once, so that it gets as far as looking up the id.
-	const body = `{"score": 1, "track": false, "role": "viewer", "caseId": "c", "session_id": "sess-travel-1", "golden_session_id": "sess-travel-1"}`
+	const body = `{"score": 1, "track": false, "role": "viewer", "caseId": "c",
+		"session_id": "sess-travel-1", "golden_session_id": "sess-travel-1"}`
 	routes := slices.Clone(app.Server.Router.Routes)
 	slices.SortStableFunc(routes, func(a, b route.Route) int { // what makes things goes last
 		makes := func(r route.Route) int {
@@ -111,7 +127,8 @@ func TestEveryRouteForEveryRoleAndAnotherOrg(t *testing.T) {
 			call := func(query string) apptest.Response {
 				c := app.As(token).With("Accept", "application/json")
 				if r.Kind == route.Action {
-					return c.Form(pathOf(r.Path)+query, "score", "1", "role", "viewer", "caseId", "c", "datasetId", "d", "runId", "x1-19", "golden", "sess-travel-1")
+					return c.Form(pathOf(r.Path)+query, "score", "1", "role", "viewer",
+						"caseId", "c", "datasetId", "d", "runId", "x1-19", "golden", "sess-travel-1")
 				}
 				return c.Do(r.Method+" "+pathOf(r.Path)+query, body)
 			}
@@ -122,7 +139,8 @@ func TestEveryRouteForEveryRoleAndAnotherOrg(t *testing.T) {
 			case strings.Contains(r.Path, ":id") && !slices.Contains(upserts, name), strings.HasPrefix(name, "POST /api/streaming"):
 				want = 404
 			}
-			if got := call("").Omits("classified"); (want != 0 && got.Status != want) || (want == 0 && (got.Status == 401 || got.Status == 403 || got.Status >= 500)) {
+			if got := call("").Omits("classified"); (want != 0 && got.Status != want) ||
+				(want == 0 && (got.Status == 401 || got.Status == 403 || got.Status >= 500)) {
 				t.Errorf("%s as %s: status %d, want %d: %s", name, role, got.Status, want, eval.Preview(got.Body, 200))
 			}
 			if got := call("&orgId=" + theirs).Omits("classified"); least[name] != "anyone" && got.Status != cmp.Or(want, 404) {
@@ -146,12 +164,14 @@ func TestEveryPageHasATwinAndEveryAPIRouteDocs(t *testing.T) {
 	for _, r := range app.Server.Router.Routes {
 		registered[r.Method+" "+r.Path] = true
 		switch path := strings.TrimSuffix(api.DocPath(r.Path), "/"); {
-		case r.Kind == route.API && !docs[path].Get(strings.ToLower(r.Method)).Exists() && !docs[path+"/"].Get(strings.ToLower(r.Method)).Exists():
+		case r.Kind == route.API && !docs[path].Get(strings.ToLower(r.Method)).Exists() &&
+			!docs[path+"/"].Get(strings.ToLower(r.Method)).Exists():
 			t.Errorf("%s %s has no docs", r.Method, r.Path)
 		case r.Kind == route.Page && r.Path != "/join/:secret":
 			app.Get(pathOf(r.Path)).Says("<!doctype html>")
 			app.With("HX-Request", "true").Get(pathOf(r.Path)).Omits("<!doctype html>")
-			for _, twin := range []apptest.Response{app.With("Accept", "application/json").Get(pathOf(r.Path)), app.Get(pathOf(r.Path) + "&format=json")} {
+			for _, twin := range []apptest.Response{app.With("Accept", "application/json").Get(pathOf(r.Path)),
+				app.Get(pathOf(r.Path) + "&format=json")} {
 				if !gjson.Valid(twin.Body) || len(twin.At("@this").Map()) == 0 {
 					t.Errorf("%s has no twin: %s", r.Path, eval.Preview(twin.Body, 100))
 				}
@@ -176,7 +196,8 @@ func TestPeopleAndTokens(t *testing.T) {
 		}
 		return nobody.With("Cookie", strings.Split(cookie, ";")[0])
 	}
-	link := strings.TrimPrefix(app.Do("POST /api/invitations", `{"email": "Admin@Example.com", "role": "admin"}`).Is(201).Text("url"), app.URL)
+	link := strings.TrimPrefix(app.Do("POST /api/invitations", `{"email": "Admin@Example.com", "role": "admin"}`).Is(201).Text("url"),
+		app.URL)
 	nobody.Form(link, "password", "short").Is(422)
 	first := signedIn(nobody.Form(link, "password", "a long password"))
 	nobody.Form(link, "password", "a long password").Is(404)
@@ -188,7 +209,8 @@ func TestPeopleAndTokens(t *testing.T) {
 	reset := strings.TrimPrefix(app.Do("POST /api/users/admin@example.com/reset", "").Is(201).Text("url"), app.URL)
 	third := signedIn(nobody.Form(reset, "password", "a third password"))
 	second.Do("GET /api/runs", "").Is(401)
-	if r := nobody.Form("/signin", "email", "admin@example.com", "password", "a third password", "next", "//evil.example").Is(303); r.Header.Get("Location") != "/" {
+	if r := nobody.Form("/signin", "email", "admin@example.com", "password", "a third password", "next", "//evil.example").
+		Is(303); r.Header.Get("Location") != "/" {
 		t.Errorf("sign-in went on to %s", r.Header.Get("Location"))
 	}
 	for range 10 {
@@ -232,7 +254,8 @@ func TestStartUpRefusals(t *testing.T) {
 		}
 	}
 	foreign := apptest.NewSchema()
-	_, err := app.SQL("INSERT INTO evalboard_version (version_id, is_applied) VALUES (99, true); CREATE SCHEMA " + foreign + " CREATE TABLE run (id int)")
+	_, err := app.SQL("INSERT INTO evalboard_version (version_id, is_applied) VALUES (99, true); CREATE SCHEMA " +
+		foreign + " CREATE TABLE run (id int)")
 	apptest.Check(t, err)
 	refused("run a newer evalboard", func(*config.Config) {})
 	refused("another program's tables", func(c *config.Config) { c.Schema = foreign })
@@ -240,7 +263,9 @@ func TestStartUpRefusals(t *testing.T) {
 	refused("DATABASE_URL", func(c *config.Config) { c.ThrowawayDisk, c.DatabaseURL, c.DataDir = true, "", "/evalboard-unmounted" })
 	refused("AGENTEVALS_SECRET_KEY", func(c *config.Config) { c.ThrowawayDisk, c.SecretKey, c.DataDir = true, "", "/evalboard-unmounted" })
 	for backend, reason := range map[string]string{"postgres": "needs AGENTEVALS_DATABASE_URL", "sqlite": "must be postgres or memory"} {
-		if _, err := config.Load(func(name string) string { return map[string]string{"AGENTEVALS_STORAGE_BACKEND": backend}[name] }); err == nil || !strings.Contains(err.Error(), reason) {
+		if _, err := config.Load(func(name string) string {
+			return map[string]string{"AGENTEVALS_STORAGE_BACKEND": backend}[name]
+		}); err == nil || !strings.Contains(err.Error(), reason) {
 			t.Errorf("backend %s: %v", backend, err)
 		}
 	}

@@ -74,9 +74,11 @@ func TestBrowserDashboardSwapsAndKeepsText(t *testing.T) {
 
 func TestBrowserReviewsByKeyboardAlone(t *testing.T) {
 	app := start(t)
-	app.Do("PUT /api/agents/a", `{"evalConfig": {"enabled": true, "graders": [{"id": "human-grader/v1", "rubric": "Is it polite?"}]}}`).Is(200)
+	app.Do("PUT /api/agents/a", `{"evalConfig": {"enabled": true, "graders": [{"id": "human-grader/v1", "rubric": "Is it polite?"}]}}`).
+		Is(200)
 	for i := range 22 {
-		app.Record(fmt.Sprintf(`{"id": "r%d", "agentCardId": "a", "trace": {"inputPayload": "question %[1]d.", "outputPayload": "answer"}}`, i))
+		app.Record(fmt.Sprintf(`{"id": "r%d", "agentCardId": "a",
+			"trace": {"inputPayload": "question %[1]d.", "outputPayload": "answer"}}`, i))
 	}
 	b := openBrowser(t, app)
 	b.joinAs(eval.Grader)

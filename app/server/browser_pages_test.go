@@ -66,7 +66,8 @@ func (in inspector) inspect(name string, l look) {
 	if in.shots != "" {
 		shot, err := chromedp.Run(in.ctx, chromedp.FullScreenshot(100))
 		apptest.Check(in.t, err)
-		apptest.Check(in.t, os.WriteFile(filepath.Join(in.shots, regexp.MustCompile(`\W+`).ReplaceAllString(name, "-")+".png"), shot, 0o644))
+		apptest.Check(in.t, os.WriteFile(filepath.Join(in.shots, regexp.MustCompile(`\W+`).ReplaceAllString(name, "-")+".png"),
+			shot, 0o644))
 	}
 }
 
@@ -78,7 +79,8 @@ func addAwkwardData(app *apptest.App) []string {
 	named := func(text string) string { return strings.ReplaceAll(text, "NAME", string(eval.Marshal(awkward))) }
 	app.Do("POST /api/orgs", named(`{"name": NAME}`)).Is(201)
 	app.Do("POST /api/tokens", named(`{"name": NAME, "role": "viewer"}`)).Is(201)
-	app.Do("POST /api/alerts", named(`{"name": NAME, "team": NAME, "kind": "slack", "url": %q, "events": ["schedule_failing"]}`), app.URL).Is(201)
+	app.Do("POST /api/alerts", named(`{"name": NAME, "team": NAME, "kind": "slack", "url": %q, "events": ["schedule_failing"]}`), app.URL).
+		Is(201)
 	app.Do("POST /api/datasets/"+url.PathEscape(awkward)+"/cases", named(`{"caseId": NAME, "input": NAME, "expected": NAME}`)).Is(201)
 	app.Record(series("long", levels(12, 0.9, 12, 0.5), func(int) string {
 		return named(`"agentName": NAME, "name": NAME, "datasetId": NAME, "caseId": NAME, "team": NAME, "labels": {"model": NAME},

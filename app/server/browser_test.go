@@ -45,9 +45,11 @@ func openBrowser(t *testing.T, app *apptest.App) *browser {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Minute)
 	t.Cleanup(cancel)
-	ctx, cancel = chromedp.NewExecAllocator(ctx, append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.WindowSize(1280, 900),
-		chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true), chromedp.DisableGPU,
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"), chromedp.WSURLReadTimeout(2*time.Minute))...)
+	ctx, cancel = chromedp.NewExecAllocator(ctx,
+		append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.WindowSize(1280, 900),
+			chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.Flag("disable-component-update", true),
+			chromedp.Flag("disable-quic", true), chromedp.DisableGPU,
+			chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"), chromedp.WSURLReadTimeout(2*time.Minute))...)
 	t.Cleanup(cancel)
 	b := &browser{t: t, app: app}
 	b.ctx, cancel = chromedp.NewContext(ctx, chromedp.WithListener(b.listen))
@@ -106,7 +108,8 @@ func (b *browser) eval(script string) string {
 func (b *browser) until(condition string) {
 	b.t.Helper()
 	for deadline := time.Now().Add(40 * time.Second); ; time.Sleep(20 * time.Millisecond) {
-		if ok, _ := chromedp.Run(b.ctx, chromedp.Evaluate[bool](`document.readyState === "complete" && !document.querySelector(".htmx-settling, .htmx-added") && Boolean(`+condition+`)`)); ok {
+		if ok, _ := chromedp.Run(b.ctx,
+			chromedp.Evaluate[bool](`document.readyState === "complete" && !document.querySelector(".htmx-settling, .htmx-added") && Boolean(`+condition+`)`)); ok {
 			return
 		}
 		if time.Now().After(deadline) {
@@ -137,7 +140,11 @@ func (b *browser) fill(name, value string) {
 func (b *browser) press(keys string) {
 	b.t.Helper()
 	for _, key := range strings.Split(keys, "") {
-		_, err := chromedp.Call(b.ctx, input.DispatchKeyEvent, input.DispatchKeyEventParams{Type: "keyDown", Key: strings.Replace(key, "\r", "Enter", 1), Text: key})
+		_, err := chromedp.Call(b.ctx, input.DispatchKeyEvent, input.DispatchKeyEventParams{
+			Type: "keyDown",
+			Key:  strings.Replace(key, "\r", "Enter", 1),
+			Text: key,
+		})
 		apptest.Check(b.t, err)
 	}
 }

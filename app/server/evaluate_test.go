@@ -32,7 +32,8 @@ func TestAgentevalsOracle(t *testing.T) {
 		t.Fatalf("the oracle has %d scores", len(scores))
 	}
 	for _, want := range scores {
-		r := app.Upload("/api/evaluate", fmt.Sprintf(`{"metrics": [%q], "trajectory_match_type": %s}`, want.Metric, eval.Marshal(want.MatchType)),
+		r := app.Upload("/api/evaluate",
+			fmt.Sprintf(`{"metrics": [%q], "trajectory_match_type": %s}`, want.Metric, eval.Marshal(want.MatchType)),
 			apptest.File("trace_files", want.TraceFile, corpus.Read(t, "public/agentevals", want.TraceFile)),
 			apptest.File("eval_set_file", want.EvalSetFile, corpus.Read(t, "public/agentevals", want.EvalSetFile))).Is(200).
 			Has("data.traceResults.0.metricResults.0.score", want.Score, "data.traceResults.0.metricResults.0.evalStatus", want.Status)
@@ -59,21 +60,27 @@ func TestAnswersHaveAgentevalsShape(t *testing.T) {
 	app := start(t)
 	helm := corpus.Read(t, "public/agentevals/helm.json")
 	set := corpus.Read(t, "public/agentevals/eval_set_helm.json")
-	evaluated := app.Upload("/api/evaluate", bothMetrics, apptest.File("trace_files", "helm.json", helm), apptest.File("eval_set_file", "set.json", set))
+	evaluated := app.Upload("/api/evaluate", bothMetrics,
+		apptest.File("trace_files", "helm.json", helm), apptest.File("eval_set_file", "set.json", set))
 	run := "/api/runs/" + evaluated.Text("data.runId")
 	for name, ours := range map[string]apptest.Response{
-		"post-api-evaluate": evaluated, "get-api-runs-id": app.Get(run), "get-api-runs-id-results": app.Get(run + "/results"), "get-api-metrics": app.Get("/api/metrics"),
-		"post-api-convert":       app.Upload("/api/convert", "", apptest.File("trace_files", "helm.json", helm)),
-		"post-api-evaluate-json": app.Do("POST /api/evaluate/json", `{"traces": %s, "config": %s, "evalSet": %s}`, corpus.Read(t, "public/agentevals/tempo_export_with_batches.json"), bothMetrics, set),
-		"get-api-runs-id-404":    app.Do("GET /api/runs/nope", "").Is(404),
+		"post-api-evaluate": evaluated, "get-api-runs-id": app.Get(run),
+		"get-api-runs-id-results": app.Get(run + "/results"), "get-api-metrics": app.Get("/api/metrics"),
+		"post-api-convert": app.Upload("/api/convert", "", apptest.File("trace_files", "helm.json", helm)),
+		"post-api-evaluate-json": app.Do("POST /api/evaluate/json", `{"traces": %s, "config": %s, "evalSet": %s}`,
+			corpus.Read(t, "public/agentevals/tempo_export_with_batches.json"), bothMetrics, set),
+		"get-api-runs-id-404": app.Do("GET /api/runs/nope", "").Is(404),
 	} {
-		if missing := missingKeys("", gjson.ParseBytes(corpus.Read(t, "oracle/responses", name+".json")), gjson.Parse(ours.Body)); len(missing) > 0 {
+		if missing := missingKeys("", gjson.ParseBytes(corpus.Read(t, "oracle/responses", name+".json")),
+			gjson.Parse(ours.Body)); len(missing) > 0 {
 			t.Errorf("%s lacks %v", name, missing)
 		}
 	}
 	app.Do("POST /api/evaluate/json", `{"traces": %s}`, helm).Is(400).Says("Jaeger")
-	app.Upload("/api/validate/eval-set", "", apptest.File("eval_set_file", "set.json", set)).Is(200).Has("data.valid", true, "data.numCases", 1)
-	app.Upload("/api/validate/eval-set", "", apptest.File("eval_set_file", "set.json", `{"eval_set_id": "x"}`)).Is(200).Has("data.valid", false).Says("eval_cases")
+	app.Upload("/api/validate/eval-set", "", apptest.File("eval_set_file", "set.json", set)).
+		Is(200).Has("data.valid", true, "data.numCases", 1)
+	app.Upload("/api/validate/eval-set", "", apptest.File("eval_set_file", "set.json", `{"eval_set_id": "x"}`)).
+		Is(200).Has("data.valid", false).Says("eval_cases")
 	app.Do("GET /api/runs?limit=1001", "").Is(422).Has("detail.0.loc", []string{"query", "limit"})
 	app.Get("/api/runs?status=failed&status=succeeded").Has("data.#", 2, "data.0.spec.evalSet", nil)
 }
@@ -89,7 +96,8 @@ func TestCapturesScoreOneOnTheirOwnSets(t *testing.T) {
 			for _, file := range slices.Concat(names, names) {
 				files = append(files, apptest.File("trace_files", file, corpus.Read(t, "captured", name, file)))
 			}
-			app.Upload("/api/evaluate", bothMetrics, files...).Is(200).Has("data.traceResults.#.metricResults.#.score", [][]int{{1, 1}}, "data.errors.#", 0)
+			app.Upload("/api/evaluate", bothMetrics, files...).Is(200).
+				Has("data.traceResults.#.metricResults.#.score", [][]int{{1, 1}}, "data.errors.#", 0)
 		}
 	}
 	app.Get("/api/runs").Has("data.#", 18)
@@ -98,23 +106,35 @@ func TestCapturesScoreOneOnTheirOwnSets(t *testing.T) {
 func TestBadFilesAreNamedAndGoodOnesScored(t *testing.T) {
 	app := start(t)
 	good := func() client.File { return apptest.File("trace_files", "same.jsonl", examples.Traces) }
-	r := app.Upload("/api/evaluate", bothMetrics, good(), apptest.File("trace_files", "same.jsonl", `{"data": [`), apptest.File("trace_files", "empty.json", ""),
-		apptest.File("trace_files", "deep.json", strings.Repeat("[", 201)), apptest.File("trace_files", "notes.txt", "x"), apptest.File("eval_set_file", "set.json", examples.EvalSet)).Is(200).
-		Has("data.traceResults.#", 3, "data.errors.#", 4).Says("'same.jsonl': the JSON is cut off", "'empty.json': it is empty", "more than 200 levels", "notes.txt")
+	r := app.Upload("/api/evaluate", bothMetrics, good(),
+		apptest.File("trace_files", "same.jsonl", `{"data": [`), apptest.File("trace_files", "empty.json", ""),
+		apptest.File("trace_files", "deep.json", strings.Repeat("[", 201)), apptest.File("trace_files", "notes.txt", "x"),
+		apptest.File("eval_set_file", "set.json", examples.EvalSet)).Is(200).
+		Has("data.traceResults.#", 3, "data.errors.#", 4).
+		Says("'same.jsonl': the JSON is cut off", "'empty.json': it is empty", "more than 200 levels", "notes.txt")
 	app.Get("/api/runs/"+r.Text("data.runId")).Has("data.status", "failed", "data.summary.result_counts.passed", 5)
 	app.Upload("/api/evaluate", "{}", apptest.File("trace_files", "a.json", "{}")).Is(200).Has("data.errors.1", "No traces loaded.")
 	app.Upload("/api/evaluate", "{}", apptest.File("trace_files", "a.txt", "{}")).Is(400)
 	app.Upload("/api/evaluate", "", good()).Is(422)
-	app.Upload("/api/evaluate", "{}", apptest.File("trace_files", "big.json", make([]byte, eval.MaxBodyBytes+1))).Is(413).Says("big.json", "64 MiB")
-	for config, reason := range map[string]string{`{"trajectoryMatchType": "FUZZY"}`: "EXACT", `{"metrcs": []}`: "metrcs", `{"evaluators": []}`: "at least one", "{": "cut off",
-		`{"evaluators": [{"name": "x", "type": "code", "path": "x.py"}]}`: "evalboard run", `{"evaluators": [{"name": "x", "type": "remote"}]}`: "not supported"} {
+	app.Upload("/api/evaluate", "{}", apptest.File("trace_files", "big.json", make([]byte, eval.MaxBodyBytes+1))).
+		Is(413).Says("big.json", "64 MiB")
+	for config, reason := range map[string]string{
+		`{"trajectoryMatchType": "FUZZY"}`: "EXACT",
+		`{"metrcs": []}`:                   "metrcs",
+		`{"evaluators": []}`:               "at least one",
+		"{":                                "cut off",
+		`{"evaluators": [{"name": "x", "type": "code", "path": "x.py"}]}`: "evalboard run",
+		`{"evaluators": [{"name": "x", "type": "remote"}]}`:               "not supported",
+	} {
 		app.Upload("/api/evaluate", config, good()).Is(400).Says(reason)
 	}
-	evaluateExample(app.Client, `{"metrics": ["nope"]}`).Has("data.traceResults.0.metricResults.0.evalStatus", "NOT_EVALUATED").Says("is not a grader")
+	evaluateExample(app.Client, `{"metrics": ["nope"]}`).
+		Has("data.traceResults.0.metricResults.0.evalStatus", "NOT_EVALUATED").Says("is not a grader")
 
 	other := strings.Replace(string(examples.EvalSet), "Cancel booking CP-4821.", "Something else.", 1)
 	app.Upload("/api/evaluate", "{}", good(), apptest.File("eval_set_file", "set.json", other)).Is(200).
-		Has("data.uncoveredCases", []string{"cancel"}, "data.traceResults.2.metricResults.0.score", nil).Says("None of the eval set's 3 cases")
+		Has("data.uncoveredCases", []string{"cancel"}, "data.traceResults.2.metricResults.0.score", nil).
+		Says("None of the eval set's 3 cases")
 }
 
 func TestADefaultEvaluationKeepsNoReplyOrSpan(t *testing.T) {
@@ -131,8 +151,10 @@ func TestADefaultEvaluationKeepsNoReplyOrSpan(t *testing.T) {
 	}
 	id := evaluateExample(app.Client, bothMetrics).Text("data.runId")
 	lines := "[" + strings.ReplaceAll(strings.TrimSpace(string(examples.Traces)), "\n", ",") + "]"
-	app.Settled(app.Do("POST /api/runs", `{"spec": {"target": {"kind": "inline", "inline": %s}, "evalSet": %s}}`, lines, examples.EvalSet).Is(202).Text("data.runId")).Has("passCount", 2)
-	if all := stored(); strings.Contains(all, "for one adult") || strings.Contains(all, "gen_ai") || strings.Contains(all, "departures") || !strings.Contains(all, "passengers") {
+	app.Settled(app.Do("POST /api/runs", `{"spec": {"target": {"kind": "inline", "inline": %s}, "evalSet": %s}}`, lines, examples.EvalSet).
+		Is(202).Text("data.runId")).Has("passCount", 2)
+	if all := stored(); strings.Contains(all, "for one adult") || strings.Contains(all, "gen_ai") ||
+		strings.Contains(all, "departures") || !strings.Contains(all, "passengers") {
 		t.Error("the database must hold the diff's calls, and no reply, tool result or span")
 	}
 	app.Do("POST /api/evals/runs/"+id+"/replay", "").Is(409).Says("retainTrace")
@@ -147,7 +169,8 @@ func TestADefaultEvaluationKeepsNoReplyOrSpan(t *testing.T) {
 
 func TestEvaluationStreams(t *testing.T) {
 	app := start(t)
-	app.Upload("/api/evaluate/stream", bothMetrics, apptest.File("trace_files", "t.jsonl", examples.Traces), apptest.File("eval_set_file", "s.json", examples.EvalSet)).Is(200).
+	app.Upload("/api/evaluate/stream", bothMetrics, apptest.File("trace_files", "t.jsonl", examples.Traces),
+		apptest.File("eval_set_file", "s.json", examples.EvalSet)).Is(200).
 		Says("event: performance_metrics\ndata: {\"traceId\"", `data: {"traceProgress"`, `data: {"done":true,"result":`)
 	app.Do("POST /api/evaluate/json/stream", `{"traces": {}}`).Is(200).Says(`data: {"error":"Invalid traces`)
 }
@@ -155,7 +178,8 @@ func TestEvaluationStreams(t *testing.T) {
 func TestStatelessMode(t *testing.T) {
 	app := start(t, func(c *config.Config) { c.Stateless = true })
 	evaluateExample(app.Client, "{}").Has("data.runId", nil, "data.errors.#", 0)
-	for _, request := range []string{"GET /api/runs", "GET /api/runs/x", "POST /api/runs", "POST /api/evals/runs", "GET /evals/trends", "GET /runs?format=json"} {
+	for _, request := range []string{"GET /api/runs", "GET /api/runs/x", "POST /api/runs",
+		"POST /api/evals/runs", "GET /evals/trends", "GET /runs?format=json"} {
 		app.Do(request, "{}").Is(503).Says("AGENTEVALS_STORAGE_BACKEND=postgres")
 	}
 	app.Get("/runs").Says("Durable storage is off")
@@ -181,17 +205,22 @@ func TestQueuedRuns(t *testing.T) {
 		_, _ = w.Write(examples.Traces)
 	})
 	spec := func(trace string) string {
-		return fmt.Sprintf(`{"target": {"kind": "http", "baseUrl": "%s/", "traceId": %q}, "context": {"headers": {"X-Key": "hunter2"}}, "note": "kept", "evalSet": %s}`, tempo, trace, examples.EvalSet)
+		return fmt.Sprintf(`{"target": {"kind": "http", "baseUrl": "%s/", "traceId": %q},
+			"context": {"headers": {"X-Key": "hunter2"}}, "note": "kept", "evalSet": %s}`, tempo, trace, examples.EvalSet)
 	}
 	const id = "3f2504e0-4f89-41d3-9a0c-0305e82c3301"
-	app.Do("POST /api/runs", `{"runId": %q, "spec": %s}`, id, spec("t")).Is(202).Has("data.status", "queued", "data.summary", nil, "data.spec.note", "kept").Omits("hunter2")
+	app.Do("POST /api/runs", `{"runId": %q, "spec": %s}`, id, spec("t")).Is(202).
+		Has("data.status", "queued", "data.summary", nil, "data.spec.note", "kept").Omits("hunter2")
 	app.Settled(id).Has("status", "succeeded", "passCount", 2, "agentName", "example-travel-agent")
-	app.Do("POST /api/runs", `{"run_id": %q, "spec": %s}`, strings.ToUpper(id), strings.Replace(spec("t"), "baseUrl", "base_url", 1)).Is(202).Has("data.status", "succeeded", "data.attempt", 1)
+	app.Do("POST /api/runs", `{"run_id": %q, "spec": %s}`, strings.ToUpper(id), strings.Replace(spec("t"), "baseUrl", "base_url", 1)).
+		Is(202).Has("data.status", "succeeded", "data.attempt", 1)
 	app.Do("POST /api/runs", `{"runId": %q, "spec": %s}`, id, spec("other")).Is(409).Has("detail.persisted.runId", id).Omits("hunter2")
 	app.Do("POST /api/runs/"+id+"/cancel", "").Is(200).Has("data.status", "succeeded")
 	app.Do("POST /api/runs", `{"spec": {"target": {"kind": "inline", "inline": {}}, "sinks": [{"kind": "file"}]}}`).Is(422).Says("sinks")
-	for _, bad := range []string{`{"kind": "uploaded"}}`, `{"kind": "inline", "inline": {"x": 1}}}`, `{"kind": "inline", "inline": {}}, "evalConfig": {"metrics": 1}}`} {
-		app.Settled(app.Do("POST /api/runs", `{"spec": {"target": `+bad+`}`).Is(202).Text("data.runId")).Has("status", "failed", "verdict", "errored")
+	for _, bad := range []string{`{"kind": "uploaded"}}`, `{"kind": "inline", "inline": {"x": 1}}}`,
+		`{"kind": "inline", "inline": {}}, "evalConfig": {"metrics": 1}}`} {
+		app.Settled(app.Do("POST /api/runs", `{"spec": {"target": `+bad+`}`).Is(202).Text("data.runId")).
+			Has("status", "failed", "verdict", "errored")
 	}
 
 	// One run is cancelled while it waits for its trace; the other outlives a clean shutdown.

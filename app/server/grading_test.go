@@ -28,21 +28,27 @@ func TestEmissionRetryAndReplay(t *testing.T) {
 			http.Error(w, `{"error": {"message": "overloaded"}}`, http.StatusInternalServerError)
 			return
 		}
-		completion(w, fmt.Sprintf(`{"score": %v, "explanation": "Fine."}`, map[bool]float64{true: 0.2, false: 0.8}[strings.Contains(body, "stricter")]))
+		completion(w, fmt.Sprintf(`{"score": %v, "explanation": "Fine."}`,
+			map[bool]float64{true: 0.2, false: 0.8}[strings.Contains(body, "stricter")]))
 	})))
-	const card = `{"evalConfig": {"enabled": true, "graders": [{"id": "structural/zod-v1", "schema": {"type": "object", "required": ["status"]}}, {"id": "model-grader/llm-judge-v1", "rubric": %q}]}}`
+	const card = `{"evalConfig": {"enabled": true, "graders": [{"id": "structural/zod-v1",
+		"schema": {"type": "object", "required": ["status"]}}, {"id": "model-grader/llm-judge-v1", "rubric": %q}]}}`
 	app.Do("PUT /api/agents/a", card, "Helpful?").Is(200)
 	app.Do("PUT /api/agents/a", `{"evalConfig": {"graders": ["nope"]}}`).Is(422).Says("evalConfig.graders[0]")
 	app.Record(`{"id": "r", "agentCardId": "a", ` + trace + `}`)
-	app.Settled("r").Has("verdict", "errored", "gradeResults.#.status", []string{"passed", "errored"}, "gradeResults.0.reasoning", "Output matches schema.").Says("overloaded")
+	app.Settled("r").Has("verdict", "errored", "gradeResults.#.status", []string{"passed", "errored"},
+		"gradeResults.0.reasoning", "Output matches schema.").Says("overloaded")
 	app.Get("/evals/trends").Has("data.#", 0, "summary.errored", 1)
 	down.Store(false)
 	app.Do("POST /api/evals/runs/r/retry", "").Is(202)
-	original := app.Settled("r").Has("verdict", "passed", "score", 0.9, "gradeResults.1.metadata.judgeModel", "judge-1", "gradeResults.1.metadata.tokensUsed", 42)
+	original := app.Settled("r").Has("verdict", "passed", "score", 0.9,
+		"gradeResults.1.metadata.judgeModel", "judge-1", "gradeResults.1.metadata.tokensUsed", 42)
 
 	app.Do("PUT /api/agents/a", card, "A stricter rubric").Is(200)
-	replay := app.Do("POST /api/evals/runs/r/replay", `{"graderIds": ["model-grader/llm-judge-v1"]}`).Is(201).Has("replayOf", "r", "gradersRun.#", 1, "gradeResults.0.score", 0.2)
-	app.Do("POST /api/evals/runs/r/replay", `{"graders": [{"id": "text/regex-v1", "pattern": "ship+ed"}]}`).Is(201).Has("gradeResults.0.pass", true)
+	replay := app.Do("POST /api/evals/runs/r/replay", `{"graderIds": ["model-grader/llm-judge-v1"]}`).
+		Is(201).Has("replayOf", "r", "gradersRun.#", 1, "gradeResults.0.score", 0.2)
+	app.Do("POST /api/evals/runs/r/replay", `{"graders": [{"id": "text/regex-v1", "pattern": "ship+ed"}]}`).
+		Is(201).Has("gradeResults.0.pass", true)
 	app.Get("/api/admin/evals/r").Has("@this", eval.JSON(original.Body))
 	app.Get("/evals/trends").Has("data.#.overall_score", []float64{0.9}, "summary.errored", 0)
 	app.Get("/runs/r").Says("The original and its replays", replay.Text("newRunId"))
@@ -56,7 +62,8 @@ func TestHumanReview(t *testing.T) {
 	app.Record(series("a", levels(19, 1), nil)...)
 	app.Do("PUT /api/agents/a", `{"evalConfig": {"enabled": true, "graders": ["human-grader/v1"]}}`).Is(200)
 	app.Record(`{"id": "r", "agentCardId": "a", "gradeResults": [{"graderId": "secret-machine", "score": 0.6}], ` + trace + `}`)
-	app.Get("/api/admin/evals/r").Has("verdict", "pending", "score", 0.6, "gradeResults.1.metadata.pending", true, "gradeResults.1.score", nil, "gradeDelta", nil)
+	app.Get("/api/admin/evals/r").Has("verdict", "pending", "score", 0.6,
+		"gradeResults.1.metadata.pending", true, "gradeResults.1.score", nil, "gradeDelta", nil)
 	app.Get("/evals/trends").Has("summary.total", 19, "summary.trend", "stable")
 	first.Get("/reviews?format=json").Has("item.runId", "r").Omits("secret-machine", "0.6")
 	second.Get("/reviews?format=json").Has("item", nil, "waiting", 1) // the first has it open
@@ -72,7 +79,8 @@ func TestHumanReview(t *testing.T) {
 	if statuses[0]+statuses[1] != 200+409 {
 		t.Fatalf("two submits at once gave %v", statuses)
 	}
-	app.Get("/api/admin/evals/r").Has("verdict", "failed", "score", 0.3, "gradeDelta", -0.07, "gradeResults.1.metadata.pending", false, "gradeResults.1.metadata.grades.0.blind", false)
+	app.Get("/api/admin/evals/r").Has("verdict", "failed", "score", 0.3, "gradeDelta", -0.07,
+		"gradeResults.1.metadata.pending", false, "gradeResults.1.metadata.grades.0.blind", false)
 	app.Get("/evals/trends").Has("summary.total", 20, "summary.trend", "declining")
 	winner, loser := first, second
 	if statuses[0] != 200 {
@@ -80,7 +88,8 @@ func TestHumanReview(t *testing.T) {
 	}
 	loser.Form("/runs/r/grade", "score", "1", "reasoning", "my words").Is(409).Says("my words")
 	loser.Do("PATCH /api/evals/runs/r/grade", `{"score": 1, "correction": true}`).Is(409)
-	winner.Do("PATCH /api/evals/runs/r/grade", `{"score": 1, "correction": true}`).Is(200).Has("score", 0.8, "gradeResults.1.metadata.grades.#.score", []int{0, 1})
+	winner.Do("PATCH /api/evals/runs/r/grade", `{"score": 1, "correction": true}`).
+		Is(200).Has("score", 0.8, "gradeResults.1.metadata.grades.#.score", []int{0, 1})
 
 	// A second opinion by two people changes no score, and feeds agreement.
 	app.Do("POST /api/evals/runs/r/review", `{"reviewers": 2}`).Is(201).Has("verdict", "passed")
@@ -105,7 +114,8 @@ func TestJudgeAgreement(t *testing.T) {
 	}
 	for range 10 {
 		item := app.Get("/reviews?format=json")
-		app.Form("/reviews", "runId", item.Text("item.runId"), "queueId", item.Text("item.queueId"), "score", fmt.Sprint(eval.Unit(strings.Contains(item.Body, "person-likes")))).Is(303)
+		app.Form("/reviews", "runId", item.Text("item.runId"), "queueId", item.Text("item.queueId"),
+			"score", fmt.Sprint(eval.Unit(strings.Contains(item.Body, "person-likes")))).Is(303)
 	}
 	app.Get("/api/reviews/agreement").Has("judges.0.kappa", 0.4, "judges.0.confusion.onlySecondPasses", 2, "judges.0.disagreements.#", 3)
 }
@@ -113,10 +123,13 @@ func TestJudgeAgreement(t *testing.T) {
 func TestBFSIMode(t *testing.T) {
 	app := start(t)
 	app.Do("PUT /api/agents/bank", `{"workType": "qa", "evalConfig": {"bfsiMode": true}}`).Is(422).Says("structural/zod-v1")
-	app.Do("PUT /api/agents/bank", `{"workType": "qa", "evalConfig": {"bfsiMode": true, "graders": [{"id": "structural/zod-v1", "schema": {"required": ["total"]}}]}}`).Is(200)
+	app.Do("PUT /api/agents/bank",
+		`{"workType": "qa", "evalConfig": {"bfsiMode": true, "graders": [{"id": "structural/zod-v1",
+			"schema": {"required": ["total"]}}]}}`).Is(200)
 	app.Do("POST /api/evals/runs", `{"agentCardId": "bank", "gradeResults": [{"graderId": "g", "pass": true}]}`).Is(422).Says("transcript")
 	app.Record(`{"id": "r", "agentCardId": "bank", "gradeResults": [{"graderId": "human-grader/v1", "pass": true}], ` + trace + `}`)
-	app.Settled("r").Has("verdict", "pending", "gradeResults.#.status", []string{"passed", "failed", "pending"}).Says("missing property 'total'")
+	app.Settled("r").Has("verdict", "pending", "gradeResults.#.status", []string{"passed", "failed", "pending"}).
+		Says("missing property 'total'")
 	app.Do("PATCH /api/evals/runs/r/grade", `{"score": 1}`).Is(200)
 	app.Get("/api/evals/runs/r/compliance").Has("complete", true, "score_pct", 66.67, "reviews.0.reviewer", "operator token",
 		"input_sha256", fmt.Sprintf("%x", sha256.Sum256([]byte("Where is order 7?"))), "graders.1.schema.required.0", "total")
@@ -138,9 +151,11 @@ func TestDatasetVersions(t *testing.T) {
 	app.Do("POST /api/datasets/example-travel/cases", `{"input": "Hi", "caseId": "one-seat"}`).Is(422).Says("earlier case")
 	app.Get("/api/datasets/example-travel").Has("caseCount", 4, "versions.#", 2, "cases.3.turns.0.toolCalls.1.args.passengers", 1)
 	app.Get("/api/runs/"+run).Has("data.spec.evalSet.eval_cases.#", 3)
-	app.Upload("/api/validate/eval-set", "", apptest.File("eval_set_file", "s.json", app.Get("/api/datasets/example-travel/download").Body)).Has("data.numCases", 4)
+	app.Upload("/api/validate/eval-set", "",
+		apptest.File("eval_set_file", "s.json", app.Get("/api/datasets/example-travel/download").Body)).Has("data.numCases", 4)
 
-	app.Upload("/api/datasets", "", apptest.File("file", "faq.csv", "\ufeffOur FAQ\n\nID;Question;Expected\nq1;Where is order 7?;shipped\n;;\nq2;Other?;no\n")).Is(201).Has("id", "faq")
+	app.Upload("/api/datasets", "", apptest.File("file", "faq.csv",
+		"\ufeffOur FAQ\n\nID;Question;Expected\nq1;Where is order 7?;shipped\n;;\nq2;Other?;no\n")).Is(201).Has("id", "faq")
 	app.Do("PUT /api/agents/a", `{"evalConfig": {"enabled": true, "graders": ["text/contains-v1"]}}`).Is(200)
 	app.Settled(app.Record(`{"agentCardId": "a", "datasetId": "faq", ` + trace + `}`)[0]).Has("gradeResults.0.caseId", "q1", "score", 1)
 }

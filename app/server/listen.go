@@ -25,7 +25,8 @@ func (s *Server) listen(c config.Config) (listeners [3]net.Listener, err error) 
 		}
 		l, err := net.Listen("tcp", net.JoinHostPort(c.Host, strconv.Itoa(max(p.port, 0))))
 		if err != nil {
-			return listeners, fmt.Errorf("%w; choose another port with %s%s", err, p.flag, map[bool]string{true: ", or turn this receiver off with 0"}[i > 0])
+			return listeners, fmt.Errorf("%w; choose another port with %s%s", err,
+				p.flag, map[bool]string{true: ", or turn this receiver off with 0"}[i > 0])
 		}
 		s.onStop(func(context.Context) { l.Close() })
 		address := l.Addr().(*net.TCPAddr)

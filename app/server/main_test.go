@@ -34,7 +34,8 @@ func series(agent string, scores []float64, extra func(i int) string) []string {
 		if extra != nil {
 			more = "," + extra(i)
 		}
-		runs[i] = fmt.Sprintf(`{"id": "%s-%d", "agentCardId": %[1]q, "startedAt": %[3]q, "gradeResults": [{"graderId": "g", "score": %[4]v}]%[5]s}`,
+		runs[i] = fmt.Sprintf(`{"id": "%s-%d",
+			"agentCardId": %[1]q, "startedAt": %[3]q, "gradeResults": [{"graderId": "g", "score": %[4]v}]%[5]s}`,
 			agent, i, end.Add(time.Duration(i-len(scores))*time.Minute).Format(time.RFC3339), score, more)
 	}
 	return runs
@@ -61,7 +62,8 @@ const bothMetrics = `{"metrics": ["tool_trajectory_avg_score", "response_match_s
 
 func evaluateExample(c apptest.Client, config string) apptest.Response {
 	c.T.Helper()
-	return c.Upload("/api/evaluate", config, apptest.File("trace_files", "traces.jsonl", examples.Traces), apptest.File("eval_set_file", "set.json", examples.EvalSet)).Is(200)
+	return c.Upload("/api/evaluate", config, apptest.File("trace_files", "traces.jsonl", examples.Traces),
+		apptest.File("eval_set_file", "set.json", examples.EvalSet)).Is(200)
 }
 
 // loopback serves a handler for the length of the test, and returns its URL.
@@ -78,7 +80,8 @@ func loopback(t *testing.T, handler func(w http.ResponseWriter, r *http.Request,
 // completion is a chat completion as the OpenAI API gives it.
 func completion(w http.ResponseWriter, content string) {
 	w.Header().Set("Content-Type", "application/json")
-	fmt.Fprintf(w, `{"id": "c", "object": "chat.completion", "choices": [{"index": 0, "finish_reason": "stop", "message": {"role": "assistant", "content": %s}}],
+	fmt.Fprintf(w, `{"id": "c", "object": "chat.completion", "choices": [{"index": 0,
+		"finish_reason": "stop", "message": {"role": "assistant", "content": %s}}],
 		"usage": {"prompt_tokens": 30, "completion_tokens": 12, "total_tokens": 42}}`, eval.Marshal(content))
 }
 

@@ -132,7 +132,8 @@ func (s *Server) openStore(ctx context.Context, c config.Config, key secret.Key)
 	fingerprint := hex.EncodeToString(key.Derive("fingerprint")[:8])
 	first, err := storage.Setting(ctx, "secret key fingerprint", fingerprint)
 	if err == nil && first != fingerprint {
-		slog.Warn("this database was first used with another secret key: replicas and restores need the same AGENTEVALS_SECRET_KEY to share sign-ins and stored credentials")
+		slog.Warn("this database was first used with another secret key: " +
+			"replicas and restores need the same AGENTEVALS_SECRET_KEY to share sign-ins and stored credentials")
 	}
 	return storage.Store, err
 }
@@ -147,10 +148,20 @@ func newServices(c config.Config, store *db.Store, key secret.Key, baseURL strin
 	if store == nil {
 		buffer = live.NewMemory(c.LiveBytes)
 	}
-	return &api.Services{Store: store, Auth: &auth.Service{Store: store, Now: c.Now}, Runs: running, Insight: reading,
-		Live: &live.Service{Buffer: buffer, Runs: running}, Reviews: &review.Service{Runs: running}, Schedules: &schedule.Service{Runs: running},
-		Alerts: &alert.Service{Store: store, Client: client, Key: key, BaseURL: baseURL}, Transfer: &transfer.Service{Runs: running, Insight: reading},
-		Sample: &sample.Service{Runs: running, Detector: reading.Detector}, Version: Version(), PublicURL: c.PublicURL}
+	return &api.Services{
+		Store:     store,
+		Auth:      &auth.Service{Store: store, Now: c.Now},
+		Runs:      running,
+		Insight:   reading,
+		Live:      &live.Service{Buffer: buffer, Runs: running},
+		Reviews:   &review.Service{Runs: running},
+		Schedules: &schedule.Service{Runs: running},
+		Alerts:    &alert.Service{Store: store, Client: client, Key: key, BaseURL: baseURL},
+		Transfer:  &transfer.Service{Runs: running, Insight: reading},
+		Sample:    &sample.Service{Runs: running, Detector: reading.Detector},
+		Version:   Version(),
+		PublicURL: c.PublicURL,
+	}
 }
 
 // Version is the module version or commit that the program was built from.

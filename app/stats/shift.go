@@ -59,7 +59,8 @@ func (s *Shift) settle(scores []float64) {
 	for k := 1; k < len(w) && s.From+k <= s.Detected; k++ {
 		before += w[k-1]
 		a, b := before/float64(k), (total-before)/float64(len(w)-k)
-		if fit := logLikelihood(before, k) + logLikelihood(total-before, len(w)-k); fit > best && (b > a == rises || s.From+k == s.Segment) {
+		if fit := logLikelihood(before, k) + logLikelihood(total-before, len(w)-k); fit > best &&
+			(b > a == rises || s.From+k == s.Segment) {
 			best, s.First, s.Before, s.After = fit, s.From+k, a, b
 		}
 	}

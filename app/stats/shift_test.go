@@ -66,7 +66,9 @@ func TestDetectorMeetsItsTargets(t *testing.T) {
 		drop, falseDrops, caught, within float64
 	}{
 		{"pass or fail", cases(1, 0.8), 0.40, 3, 0.90, 30},
-		{"check and judge", func(r *rand.Rand, d float64) float64 { return (cases(1, 0.95)(r, d) + judge(0.75, 0.2)(r, d)) / 2 }, 0.20, 3, 0.95, 30},
+		{"check and judge", func(r *rand.Rand, d float64) float64 {
+			return (cases(1, 0.95)(r, d) + judge(0.75, 0.2)(r, d)) / 2
+		}, 0.20, 3, 0.95, 30},
 		{"judge", judge(0.75, 0.15), 0.15, 2, 0.90, 30},
 		{"20 cases", cases(20, 0.85), 0.10, 2, 0.95, 30},
 		{"200 cases", cases(200, 0.85), 0.05, 2, 0.99, 30},

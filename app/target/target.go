@@ -66,7 +66,8 @@ func (c Caller) Ask(ctx context.Context, team eval.Team, q Question) (Answer, er
 
 // ErrNoTarget says that a team cannot be called yet.
 func ErrNoTarget(team string) error {
-	return eval.Errorf(eval.Invalid, "team %s has no target; set one on the team's page, under Schedules, or with PUT /api/teams/:name", team)
+	return eval.Errorf(eval.Invalid,
+		"team %s has no target; set one on the team's page, under Schedules, or with PUT /api/teams/:name", team)
 }
 
 func readAnswer(body []byte) (Answer, error) {
@@ -127,7 +128,11 @@ func (c Caller) askModel(ctx context.Context, t eval.Target, header http.Header,
 	}
 	a := Answer{Output: eval.Clean(cmp.Or(message.Get("content").Str, message.Get("refusal").Str))}
 	for _, call := range message.Get("tool_calls").Array() {
-		a.Calls = append(a.Calls, eval.ToolCall{ID: call.Get("id").Str, Name: call.Get("function.name").Str, Args: eval.Arguments(call.Get("function.arguments").String())})
+		a.Calls = append(a.Calls, eval.ToolCall{
+			ID:   call.Get("id").Str,
+			Name: call.Get("function.name").Str,
+			Args: eval.Arguments(call.Get("function.arguments").String()),
+		})
 	}
 	return a, nil
 }

@@ -57,7 +57,8 @@ func OpenTable(r io.Reader, isHeader func(columns []string) bool, wanted string)
 	if bytes.Count(first, []byte("\r")) > 1 {
 		return nil, eval.Errorf(eval.Malformed, "its lines end in a bare carriage return; save it as CSV UTF-8")
 	}
-	return nil, eval.Errorf(eval.Malformed, "no header row with %s was found; the file starts %q", wanted, eval.Preview(eval.Clean(string(first)), 120))
+	return nil, eval.Errorf(eval.Malformed, "no header row with %s was found; the file starts %q",
+		wanted, eval.Preview(eval.Clean(string(first)), 120))
 }
 
 func newCSV(r io.Reader, comma rune) *csv.Reader {
@@ -88,7 +89,8 @@ func (t *Table) Next() (row []string, line int, err error) {
 			}
 		}
 		if width > len(t.Header) {
-			return nil, 0, eval.Errorf(eval.Malformed, "line %d has %d values but the header has %d; put quotes around values that hold %q", line, width, len(t.Header), t.Comma)
+			return nil, 0, eval.Errorf(eval.Malformed,
+				"line %d has %d values but the header has %d; put quotes around values that hold %q", line, width, len(t.Header), t.Comma)
 		}
 		if width > 0 && !slices.EqualFunc(row[:width], t.Header[:width], func(cell, name string) bool { return Key(cell) == name }) {
 			return append(row[:width], make([]string, len(t.Header)-width)...), line, nil

@@ -41,7 +41,8 @@ func Number(cell string) (float64, error) {
 		text, percent := strings.CutSuffix(numberNoise.Replace(cell), "%")
 		switch comma := strings.LastIndexByte(text, ','); {
 		case oneGroup.MatchString(text):
-			return 0, fmt.Errorf("%q could mean %s or %s; write one of those", cell, strings.ReplaceAll(text, ",", ""), strings.ReplaceAll(text, ",", "."))
+			return 0, fmt.Errorf("%q could mean %s or %s; write one of those", cell,
+				strings.ReplaceAll(text, ",", ""), strings.ReplaceAll(text, ",", "."))
 		case comma > strings.LastIndexByte(text, '.') && strings.Count(text, ",") == 1:
 			text = strings.NewReplacer(".", "", ",", ".").Replace(text)
 		default:

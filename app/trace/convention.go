@@ -110,7 +110,12 @@ func hasContent(messages []message) bool {
 func (s *Span) tool() (run toolRun) {
 	for _, c := range conventions {
 		t := c.tool(s)
-		run = toolRun{id: cmp.Or(run.id, t.id), name: cmp.Or(run.name, t.name), args: cmp.Or(run.args, t.args), result: cmp.Or(run.result, t.result)}
+		run = toolRun{
+			id:     cmp.Or(run.id, t.id),
+			name:   cmp.Or(run.name, t.name),
+			args:   cmp.Or(run.args, t.args),
+			result: cmp.Or(run.result, t.result),
+		}
 	}
 	run.name = cmp.Or(run.name, eval.Clean(s.Name))
 	return run

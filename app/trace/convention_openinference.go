@@ -43,7 +43,12 @@ var openInference = convention{
 		return said(userRole, input), said(assistantRole, output)
 	},
 	tool: func(s *Span) toolRun {
-		return toolRun{id: s.Attrs.Text("tool_call.id", "tool.id"), name: s.Attrs.Text("tool.name"), args: s.Attrs.Text("input.value"), result: s.Attrs.Text("output.value")}
+		return toolRun{
+			id:     s.Attrs.Text("tool_call.id", "tool.id"),
+			name:   s.Attrs.Text("tool.name"),
+			args:   s.Attrs.Text("input.value"),
+			result: s.Attrs.Text("output.value"),
+		}
 	},
 	keys: attributeKeys{
 		agent:     []string{"agent.name"},
@@ -71,7 +76,8 @@ func openInferenceMessages(attrs Attrs, prefix, defaultRole string) []message {
 			m.addContent(gjson.Result{}, fields.Text("message.tool_call_id"))
 		}
 		for _, call := range indexed(fields, "message.tool_calls.") {
-			m.calls = append(m.calls, rawCall{call.Text("tool_call.id"), call.Text("tool_call.function.name"), call.Text("tool_call.function.arguments")})
+			m.calls = append(m.calls,
+				rawCall{call.Text("tool_call.id"), call.Text("tool_call.function.name"), call.Text("tool_call.function.arguments")})
 		}
 		messages = append(messages, m)
 	}

@@ -23,7 +23,8 @@ var openLLMetry = convention{
 	},
 	messages: func(s *Span) (in, out []message) {
 		if input := s.Attrs.Text("traceloop.entity.input"); input != "" {
-			return said(userRole, gjson.Get(input, "args.0").Str), said(assistantRole, gjson.Parse(s.Attrs.Text("traceloop.entity.output")).Str)
+			return said(userRole, gjson.Get(input, "args.0").Str), said(assistantRole,
+				gjson.Parse(s.Attrs.Text("traceloop.entity.output")).Str)
 		}
 		return openLLMetryMessages(s.Attrs, "gen_ai.prompt.", userRole), openLLMetryMessages(s.Attrs, "gen_ai.completion.", assistantRole)
 	},
@@ -53,7 +54,8 @@ func openLLMetryMessages(attrs Attrs, prefix, defaultRole string) []message {
 			m.addContent(textOrParts(content), fields.Text("tool_call_id"))
 		}
 		for _, call := range indexed(fields, "tool_calls.") {
-			m.calls = append(m.calls, rawCall{call.Text("id"), call.Text("name", "function.name"), call.Text("arguments", "function.arguments")})
+			m.calls = append(m.calls,
+				rawCall{call.Text("id"), call.Text("name", "function.name"), call.Text("arguments", "function.arguments")})
 		}
 		messages = append(messages, m)
 	}

@@ -50,8 +50,11 @@ func (want capture) check(t *testing.T, got []*Conversation) {
 	}
 	for i, turn := range c.Turns {
 		w := want.Invocations[i]
-		sameCalls := slices.EqualFunc(turn.Calls, w.ToolCalls, func(a, b eval.ToolCall) bool { return a.Name == b.Name && canonical(a.Args) == canonical(b.Args) })
-		if turn.User != w.User || turn.Reply != w.FinalResponse || !sameCalls || c.Models[i].InputTokens != w.InputTokens || c.Models[i].OutputTokens != w.OutputTokens {
+		sameCalls := slices.EqualFunc(turn.Calls, w.ToolCalls, func(a, b eval.ToolCall) bool {
+			return a.Name == b.Name && canonical(a.Args) == canonical(b.Args)
+		})
+		if turn.User != w.User || turn.Reply != w.FinalResponse || !sameCalls ||
+			c.Models[i].InputTokens != w.InputTokens || c.Models[i].OutputTokens != w.OutputTokens {
 			t.Errorf("turn %d: %s %+v", i, eval.Marshal(turn), c.Models[i])
 		}
 	}
@@ -64,7 +67,11 @@ func TestCapturedFrameworks(t *testing.T) {
 	for _, name := range captures {
 		dir := "captured/" + name
 		want := corpus.JSON[capture](t, dir, "expected.json")
-		for form, files := range map[string][]string{"json": want.Files, "protobuf": want.FilesProtobuf, "both": slices.Concat(want.Files, want.FilesProtobuf)} {
+		for form, files := range map[string][]string{
+			"json":     want.Files,
+			"protobuf": want.FilesProtobuf,
+			"both":     slices.Concat(want.Files, want.FilesProtobuf),
+		} {
 			t.Run(name+"/"+form, func(t *testing.T) {
 				batches := readAll(t, dir, slices.Concat(files, files)...)
 				r := rand.New(rand.NewPCG(1, 1))
@@ -94,8 +101,10 @@ func TestAgentevalsSamplePerformance(t *testing.T) {
 		c := Conversations(readAll(t, "public/agentevals", want.TraceFile))[0]
 		got, w := c.Performance, want.PerformanceMetrics
 		w.Tokens.CacheRead = got.Tokens.CacheRead // agentevals misses OpenLLMetry's spelling of the cache key
-		if c.TraceID != want.TraceID || len(c.Spans) != want.Spans || got.Tokens != w.Tokens || got.Counts != w.Counts || !slices.Equal(got.Models, w.Models) ||
-			math.Abs(got.Latency.Overall.Median-w.Latency.Overall.Median)+math.Abs(got.Latency.LLMCalls.Median-w.Latency.LLMCalls.Median) > 0.003 {
+		if c.TraceID != want.TraceID || len(c.Spans) != want.Spans || got.Tokens != w.Tokens ||
+			got.Counts != w.Counts || !slices.Equal(got.Models, w.Models) ||
+			math.Abs(got.Latency.Overall.Median-w.Latency.Overall.Median)+
+				math.Abs(got.Latency.LLMCalls.Median-w.Latency.LLMCalls.Median) > 0.003 {
 			t.Errorf("%s:\n got %+v\nwant %+v", want.TraceFile, got, w)
 		}
 	}

@@ -18,7 +18,8 @@ import (
 
 // line is a bare span in trace 1, or in the trace of its id's thousands, with flat attributes.
 func line(id, parent int, attributes string) string {
-	return fmt.Sprintf(`{"traceId": "%032x", "spanId": "%016x", "parentSpanId": "%016x", "startTimeUnixNano": "%d", "endTimeUnixNano": "1780000000000009999", "attributes": {%s}}`+"\n",
+	return fmt.Sprintf(`{"traceId": "%032x", "spanId": "%016x", "parentSpanId": "%016x",
+		"startTimeUnixNano": "%d", "endTimeUnixNano": "1780000000000009999", "attributes": {%s}}`+"\n",
 		1+id/1000, id, parent, 1780000000000000000+id, attributes)
 }
 
@@ -34,7 +35,8 @@ func chat(messages ...string) string {
 		list[i] = fmt.Sprintf(`{"role": %q, "content": %s}`, []string{"user", "assistant"}[i%2], m)
 	}
 	last := len(list) - 1
-	return `"gen_ai.operation.name": "chat", "gen_ai.input.messages": [` + strings.Join(list[:last], ",") + `], "gen_ai.output.messages": [` + list[last] + `]`
+	return `"gen_ai.operation.name": "chat", "gen_ai.input.messages": [` + strings.Join(list[:last],
+		",") + `], "gen_ai.output.messages": [` + list[last] + `]`
 }
 
 func call(name, args string) string {
@@ -77,24 +79,32 @@ func TestReadingRules(t *testing.T) {
 		return fmt.Sprintf(`"gen_ai.tool.name": %q, "gen_ai.tool.call.result": %q`, name, result)
 	}
 	for name, c := range map[string]struct{ spans, want string }{
-		"a question asked twice":     {line(1, 0, chat("yes", "a")) + line(2, 0, chat("yes", "a", "yes", "b")), "yes>a|yes>b"},
-		"twice, without history":     {line(1, 0, session+chat("yes", "a")) + line(1001, 0, session+chat("yes", "b")), "yes>a|yes>b"},
-		"unrelated traces":           {line(1, 0, chat("one", "a")) + line(1001, 0, chat("one", "a")), "one>a//one>a"},
-		"history joins traces":       {line(1, 0, chat("one", "a")) + line(1001, 0, chat("other", "x")) + line(2001, 0, chat("one", "a", "two", "b")), "one>a|two>b//other>x"},
-		"a session name per service": {line(1, 0, session+`"service.name": "x", `+chat("one", "a")) + line(1001, 0, session+`"service.name": "y", `+chat("two", "b")), "one>a//two>b"},
-		"a turn over two traces": {line(1, 0, chat("go", call("f", "{}"))) + line(1001, 0, chat("go", call("f", "{}"), `[{"type": "tool_result", "content": "7"}]`, "done")),
+		"a question asked twice": {line(1, 0, chat("yes", "a")) + line(2, 0, chat("yes", "a", "yes", "b")), "yes>a|yes>b"},
+		"twice, without history": {line(1, 0, session+chat("yes", "a")) + line(1001, 0, session+chat("yes", "b")), "yes>a|yes>b"},
+		"unrelated traces":       {line(1, 0, chat("one", "a")) + line(1001, 0, chat("one", "a")), "one>a//one>a"},
+		"history joins traces": {line(1, 0, chat("one", "a")) + line(1001, 0,
+			chat("other", "x")) + line(2001, 0, chat("one", "a", "two", "b")), "one>a|two>b//other>x"},
+		"a session name per service": {line(1, 0, session+`"service.name": "x", `+chat("one", "a")) + line(1001,
+			0, session+`"service.name": "y", `+chat("two", "b")), "one>a//two>b"},
+		"a turn over two traces": {line(1, 0, chat("go", call("f", "{}"))) + line(1001, 0,
+			chat("go", call("f", "{}"), `[{"type": "tool_result", "content": "7"}]`, "done")),
 			"go>f {}=7>done"},
-		"a tool's own model call": {line(1, 0, agent) + line(2, 1, chat("go", call("f", "{}"))) + line(3, 1, tool("f", "ok")) + line(4, 3, chat("summarise", "inner")) + line(5, 1, chat("go", "done")),
+		"a tool's own model call": {line(1, 0, agent) + line(2, 1, chat("go", call("f", "{}"))) + line(3,
+			1, tool("f", "ok")) + line(4, 3, chat("summarise", "inner")) + line(5, 1, chat("go", "done")),
 			`go>f {}="ok">done`},
-		"a sub-agent's calls count once": {line(1, 0, agent+`, "gen_ai.agent.name": "root"`) + line(2, 1, chat("go", call("transfer", "{}"))) + line(3, 1, agent+`, "gen_ai.agent.name": "sub"`) +
+		"a sub-agent's calls count once": {line(1, 0, agent+`, "gen_ai.agent.name": "root"`) + line(2,
+			1, chat("go", call("transfer", "{}"))) + line(3, 1, agent+`, "gen_ai.agent.name": "sub"`) +
 			line(4, 3, chat("task", call("f", "{}"))) + line(5, 3, chat("task", "done")), "go>transfer {}>f {}>done"},
-		"arguments encoded up to twice": {line(1, 0, chat("go", call("f", `{"user_id": 1}`))) + line(2, 0, chat("go", call("f", `"{\"user_id\": 1}"`))) + line(3, 0, chat("go", call("f", `"\"{\\\"user_id\\\": 1}\""`))),
+		"arguments encoded up to twice": {line(1, 0, chat("go", call("f", `{"user_id": 1}`))) + line(2,
+			0, chat("go", call("f", `"{\"user_id\": 1}"`))) + line(3, 0, chat("go", call("f", `"\"{\\\"user_id\\\": 1}\""`))),
 			`go>f {"user_id":1}>f {"user_id":1}>f {"user_id":1}>`},
-		"results of any kind": {line(1, 0, chat("go", "done")) + line(2, 0, tool("a", "plain")) + line(3, 0, tool("b", "[1, 2]")) + line(4, 0, tool("c", `{"cut`)),
+		"results of any kind": {line(1, 0, chat("go", "done")) + line(2, 0,
+			tool("a", "plain")) + line(3, 0, tool("b", "[1, 2]")) + line(4, 0, tool("c", `{"cut`)),
 			`go>a {}="plain">b {}=[1,2]>c {}="{\"cut">done`},
 		"an agent span alone": {line(1, 0, strings.Replace(chat("go", "done"), `"chat"`, `"invoke_agent"`, 1)), "go>done"},
 		"NUL":                 {line(1, 0, chat("go", call("f", `{"k\u0000": "\\u0000"}`))), "go>f {\"k\\ufffd\":\"\\\\u0000\"}>"},
-		"indexes sort as numbers": {line(1, 0, `"llm.request.type": "chat", "gen_ai.prompt.10.role": "user", "gen_ai.prompt.10.content": "last", "gen_ai.prompt.9.role": "user",
+		"indexes sort as numbers": {line(1, 0,
+			`"llm.request.type": "chat", "gen_ai.prompt.10.role": "user", "gen_ai.prompt.10.content": "last", "gen_ai.prompt.9.role": "user",
 			"gen_ai.prompt.9.content": "first", "gen_ai.completion.0.content": "ok"`), "last>ok"},
 	} {
 		if got := outline(read(t, c.spans)); got != c.want {
@@ -111,9 +121,10 @@ func TestTokensCountOnce(t *testing.T) {
 		return `"gen_ai.operation.name": "` + operation + `", "gen_ai.usage.input_tokens": ` + n
 	}
 	for name, lines := range map[string][]string{
-		"an agent over its calls": {line(1, 0, use("invoke_agent", "30")), line(2, 1, ""), line(3, 2, use("chat", `"10"`)), line(4, 2, use("chat", "20"))},
-		"a call inside a call":    {line(1, 0, use("chat", "30")), line(2, 1, use("chat", "30"))},
-		"an agent alone":          {line(1, 0, use("invoke_agent", "30"))},
+		"an agent over its calls": {line(1, 0, use("invoke_agent", "30")), line(2, 1, ""),
+			line(3, 2, use("chat", `"10"`)), line(4, 2, use("chat", "20"))},
+		"a call inside a call": {line(1, 0, use("chat", "30")), line(2, 1, use("chat", "30"))},
+		"an agent alone":       {line(1, 0, use("invoke_agent", "30"))},
 	} {
 		for range 2 {
 			if got := read(t, strings.Join(lines, ""))[0].Performance.Tokens.Total; got != 30 {
@@ -163,7 +174,8 @@ func TestDeepProtobufIsRefused(t *testing.T) {
 func FuzzReadFile(f *testing.F) {
 	f.Add(examples.Traces, false)
 	f.Add([]byte(line(1, 2, chat("a", call("f", "{}")))+line(2, 1, agent)), false)
-	f.Add([]byte(`{"data": [{"traceID": "1", "spans": [{"spanID": "2", "operationName": "call_llm", "tags": [{"key": "gcp.vertex.agent.llm_request", "value": "{\"contents\": [{\"parts\": [{\"text\": \"a\"}]}]}"}]}]}]}`), false)
+	f.Add([]byte(`{"data": [{"traceID": "1", "spans": [{"spanID": "2", "operationName": "call_llm",
+		"tags": [{"key": "gcp.vertex.agent.llm_request", "value": "{\"contents\": [{\"parts\": [{\"text\": \"a\"}]}]}"}]}]}]}`), false)
 	f.Add([]byte("\x0a\x24\x12\x22\x12\x20\x0a\x100123456789abcdef\x12\x0801234567\x2a\x02hi"), true)
 	f.Fuzz(func(t *testing.T, data []byte, protobuf bool) {
 		batches, err := ReadFile(map[bool]string{true: "f.pb", false: "f.json"}[protobuf], data)

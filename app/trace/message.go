@@ -174,7 +174,8 @@ func resultValue(text string) eval.JSON {
 	switch {
 	case v.IsArray() && v.Get("#").Int() == 1 && !v.Get("0.type").Exists():
 		text = cmp.Or(textOf(member(v, "0.json", "0.text")), text) // Strands
-	case v.IsObject() && v.Get("value").Exists() && slices.Contains([]string{"json", "text", "error-text", "error-json"}, v.Get("type").Str):
+	case v.IsObject() && v.Get("value").Exists() &&
+		slices.Contains([]string{"json", "text", "error-text", "error-json"}, v.Get("type").Str):
 		text = textOf(v.Get("value")) // Vercel AI SDK
 	case v.IsObject() && v.Get("output.lc").Exists():
 		text = textOf(v.Get("output.kwargs.content")) // LangChain

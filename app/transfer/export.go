@@ -23,7 +23,11 @@ type ExportQuery struct {
 func (s *Service) Export(ctx context.Context, scope eval.Scope, q ExportQuery) (fileName string, write func(io.Writer) error, err error) {
 	q.As = cmp.Or(q.As, "jsonl")
 	sel, err := s.Insight.Select(ctx, scope, q.RunFilter)
-	format, ok := map[string]func(context.Context, db.Selection, io.Writer) error{"jsonl": s.writeWhole, "csv": s.writeRuns, "results.csv": s.writeResults}[q.As]
+	format, ok := map[string]func(context.Context, db.Selection, io.Writer) error{
+		"jsonl":       s.writeWhole,
+		"csv":         s.writeRuns,
+		"results.csv": s.writeResults,
+	}[q.As]
 	if !ok {
 		err = eval.FieldErrorf("as", "must be jsonl, csv or results.csv")
 	}
@@ -85,8 +89,10 @@ func (s *Service) writeRuns(ctx context.Context, sel db.Selection, w io.Writer) 
 		for _, row := range rows {
 			r, p := row.Run, row.Part()
 			n := p.Tally()
-			t.Row(r.ID, r.OrgID, r.Name, p.Agent.Name, p.Agent.Team, r.Dataset.ID, r.StartedAt.Format(time.RFC3339Nano), string(r.Status), string(p.Verdict),
-				number(n.Score()), strconv.Itoa(n.Passed), strconv.Itoa(n.Failed), strconv.Itoa(n.Errored), strconv.Itoa(n.Skipped), strconv.Itoa(n.Pending),
+			t.Row(r.ID, r.OrgID, r.Name, p.Agent.Name, p.Agent.Team, r.Dataset.ID,
+				r.StartedAt.Format(time.RFC3339Nano), string(r.Status), string(p.Verdict),
+				number(n.Score()), strconv.Itoa(n.Passed), strconv.Itoa(n.Failed),
+				strconv.Itoa(n.Errored), strconv.Itoa(n.Skipped), strconv.Itoa(n.Pending),
 				number(r.CostUSD), number(r.ElapsedMS()), string(eval.Marshal(r.Labels)))
 		}
 		return t.Error()
@@ -102,7 +108,8 @@ func (s *Service) writeResults(ctx context.Context, sel db.Selection, w io.Write
 			r := row.Run
 			for _, res := range r.Results {
 				if res.Part == row.Seq && res.Counts() {
-					t.Row(r.ID, row.Part().Agent.Name, r.Dataset.ID, r.StartedAt.Format(time.RFC3339Nano), res.CaseID, strconv.Itoa(res.Trial),
+					t.Row(r.ID, row.Part().Agent.Name, r.Dataset.ID,
+						r.StartedAt.Format(time.RFC3339Nano), res.CaseID, strconv.Itoa(res.Trial),
 						res.Grader, string(res.Status), number(res.Score), res.Reasoning)
 				}
 			}

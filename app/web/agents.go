@@ -88,7 +88,8 @@ func (w *Web) agentRoutes() {
 			return card, err
 		}
 		card = insight.CardOf(*agent)
-		if card.Chart, err = w.Insight.CardChart(c.Ctx, agent); err == nil && isHTMX(c) && c.Request().Header.Get("HX-Boosted") == "" && !wantsJSON(c) {
+		card.Chart, err = w.Insight.CardChart(c.Ctx, agent)
+		if err == nil && isHTMX(c) && c.Request().Header.Get("HX-Boosted") == "" && !wantsJSON(c) {
 			err = render(c, http.StatusOK, chart, views.Panel, s.view(c, "", card))
 		}
 		return card, err
@@ -100,8 +101,19 @@ func (w *Web) agentRoutes() {
 	action(s, "/agents/:id", eval.MayAdminister, func(c *route.Call, f *cardForm) (string, error) {
 		graders, err := parseGraders(f.Graders)
 		if err == nil {
-			_, err = w.Runs.PutCard(c.Ctx, c.Actor, f.ID, runs.CardChange{Name: &f.Name, Team: &f.Team, WorkType: &f.WorkType, EvalConfig: &eval.EvalConfig{Enabled: f.Enabled,
-				Graders: graders, RegressionThreshold: f.Threshold, DriftWindowDays: f.DriftDays, TrackedBranches: split(f.Branches), BFSIMode: f.BFSIMode}})
+			_, err = w.Runs.PutCard(c.Ctx, c.Actor, f.ID, runs.CardChange{
+				Name:     &f.Name,
+				Team:     &f.Team,
+				WorkType: &f.WorkType,
+				EvalConfig: &eval.EvalConfig{
+					Enabled:             f.Enabled,
+					Graders:             graders,
+					RegressionThreshold: f.Threshold,
+					DriftWindowDays:     f.DriftDays,
+					TrackedBranches:     split(f.Branches),
+					BFSIMode:            f.BFSIMode,
+				},
+			})
 		}
 		return saved(eval.Path("/agents", f.ID, c.Actor.Org)), err
 	})
@@ -122,7 +134,8 @@ func (w *Web) agentPage(c *route.Call, q *agentQuery) (*agentPage, error) {
 	if p.Trends, err = w.Insight.AgentView(c.Ctx, agent, q.AgentQuery); err != nil {
 		return nil, err
 	}
-	list, err := w.Insight.Rows(c.Ctx, eval.In(agent.OrgID), insight.DashboardQuery{AgentCardID: agent.ID, DatasetID: q.Dataset, Limit: new(20)})
+	list, err := w.Insight.Rows(c.Ctx, eval.In(agent.OrgID),
+		insight.DashboardQuery{AgentCardID: agent.ID, DatasetID: q.Dataset, Limit: new(20)})
 	p.Runs = views.RowsIn("/runs", list)
 	return p, err
 }

@@ -29,7 +29,12 @@ func (s section) fail(c *route.Call, f route.Failure) error {
 	if wantsJSON(c) {
 		return api.Fail(c, f)
 	}
-	data := errorPage{Title: http.StatusText(f.Status), Message: sentence(f.Message), Draft: req.PostForm.Get("reasoning"), SignIn: f.Status == http.StatusUnauthorized}
+	data := errorPage{
+		Title:   http.StatusText(f.Status),
+		Message: sentence(f.Message),
+		Draft:   req.PostForm.Get("reasoning"),
+		SignIn:  f.Status == http.StatusUnauthorized,
+	}
 	navigating := req.Method == http.MethodGet && (!isHTMX(c) || req.Header.Get("HX-Boosted") == "true")
 	signIn := "/signin?next=" + url.QueryEscape(req.URL.RequestURI())
 	switch {

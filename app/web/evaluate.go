@@ -52,7 +52,8 @@ func (w *Web) evaluateUpload(c *route.Call) (*eval.Run, error) {
 	// The form is still on screen, so with nothing to score it is better to say why than to store an empty run.
 	needsSet := !slices.ContainsFunc(u.Config.Evaluators, func(g eval.GraderSpec) bool { return !grade.NeedsEvalSet(g) })
 	if len(u.Conversations) == 0 || (u.Set == nil && needsSet) {
-		return nil, eval.Errorf(eval.Invalid, "%s", cmp.Or(strings.Join(u.Errors, " "), "these graders need a golden eval set; add one, or choose other graders"))
+		return nil, eval.Errorf(eval.Invalid, "%s",
+			cmp.Or(strings.Join(u.Errors, " "), "these graders need a golden eval set; add one, or choose other graders"))
 	}
 	return w.Runs.Evaluate(c.Ctx, c.Actor, &u.Evaluation, nil)
 }

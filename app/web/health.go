@@ -38,7 +38,15 @@ func (w *Web) health(c *route.Call, q *insight.HealthQuery) (*healthPage, error)
 	p := &healthPage{Trends: api.TrendsOf(h), Health: h}
 	for _, point := range slices.Backward(h.Points[max(0, len(h.Points)-5):]) {
 		agent := eval.Or(h.Agents[point.AgentKey], eval.Agent{}).Name
-		p.Latest = append(p.Latest, latestEval{RunID: point.RunID, OrgID: point.OrgID, Name: (&eval.Run{ID: point.RunID, Name: point.Name}).Title(), Agent: agent, Verdict: point.Verdict, Score: point.Score, StartedAt: point.StartedAt})
+		p.Latest = append(p.Latest, latestEval{
+			RunID:     point.RunID,
+			OrgID:     point.OrgID,
+			Name:      (&eval.Run{ID: point.RunID, Name: point.Name}).Title(),
+			Agent:     agent,
+			Verdict:   point.Verdict,
+			Score:     point.Score,
+			StartedAt: point.StartedAt,
+		})
 	}
 	p.Unscored, err = w.Insight.Unscored(c.Ctx, c.Actor.Scope, h)
 	return p, err

@@ -91,7 +91,12 @@ func (w *Web) liveRoutes() {
 		if session, err = w.Live.Session(c.Ctx, c.Actor.Org, in.ID); err != nil {
 			return sessionPage{}, err
 		}
-		return sessionPage{Session: api.SessionOf(session), Turns: session.Conversation.Turns, Timeline: timelineOf(session.Conversation), Version: versionOf(session)}, nil
+		return sessionPage{
+			Session:  api.SessionOf(session),
+			Turns:    session.Conversation.Turns,
+			Timeline: timelineOf(session.Conversation),
+			Version:  versionOf(session),
+		}, nil
 	})
 	w.router.Handle(s.route(http.MethodGet, "/live/:id/evalset", eval.MayRead, route.Asset), w.downloadGolden)
 	action(s, "/live", eval.MayAdminister, func(c *route.Call, f *liveForm) (string, error) {
@@ -120,7 +125,13 @@ func (w *Web) evaluateSessions(c *route.Call, f *liveForm) (*eval.Run, error) {
 	if set != nil && f.Golden != "" {
 		return nil, eval.Errorf(eval.Invalid, "choose a golden session or a dataset, not both")
 	}
-	return w.Live.Evaluate(c.Ctx, c.Actor, live.Evaluation{GoldenID: f.Golden, SetID: f.SetID, Set: set, SessionIDs: f.Sessions, Config: config})
+	return w.Live.Evaluate(c.Ctx, c.Actor, live.Evaluation{
+		GoldenID:   f.Golden,
+		SetID:      f.SetID,
+		Set:        set,
+		SessionIDs: f.Sessions,
+		Config:     config,
+	})
 }
 
 func (w *Web) livePage(c *route.Call, _ *none) (livePage, error) {

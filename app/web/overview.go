@@ -33,6 +33,10 @@ func (w *Web) overview(c *route.Call, _ *none) (p overviewPage, err error) {
 func (w *Web) overviewRoutes() {
 	s := w.section("/")
 	page(s, "/", views.New("overview"), w.overview)
-	action(s, "/sample", eval.MayAdminister, func(c *route.Call, _ *none) (string, error) { return here(c, "/"), w.Sample.Load(c.Ctx, c.Actor) })
-	action(s, "/sample/remove", eval.MayAdminister, func(c *route.Call, _ *none) (string, error) { return here(c, "/"), w.Sample.Remove(c.Ctx, c.Actor) })
+	action(s, "/sample", eval.MayAdminister, func(c *route.Call, _ *none) (string, error) {
+		return here(c, "/"), w.Sample.Load(c.Ctx, c.Actor)
+	})
+	action(s, "/sample/remove", eval.MayAdminister, func(c *route.Call, _ *none) (string, error) {
+		return here(c, "/"), w.Sample.Remove(c.Ctx, c.Actor)
+	})
 }

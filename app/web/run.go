@@ -28,7 +28,11 @@ func (s section) showScored(c *route.Call, r *eval.Run, err error) (string, erro
 		return eval.Path("/runs", r.ID, r.OrgID), nil
 	}
 	c.Response().Header().Set("HX-Push-Url", "false")
-	return "", s.show(c, http.StatusOK, runTemplate, s.path, &runPage{Detail: insight.DetailOf(r), Run: r, body: func(*route.Call) (any, error) { return api.RunOf(r), nil }})
+	return "", s.show(c, http.StatusOK, runTemplate, s.path, &runPage{
+		Detail: insight.DetailOf(r),
+		Run:    r,
+		body:   func(*route.Call) (any, error) { return api.RunOf(r), nil },
+	})
 }
 
 type runForm struct {
@@ -49,8 +53,12 @@ type caseForm struct {
 
 func (w *Web) runRoutes() {
 	s := w.section("/runs")
-	page(s, "/runs/:id", runTemplate, w.runPage(func(_ *route.Call, r *eval.Run) (any, error) { return api.Envelope[api.Run]{Data: api.RunOf(r)}, nil }))
-	page(w.section("/admin/evals"), "/admin/evals/:id", runTemplate, w.runPage(func(c *route.Call, r *eval.Run) (any, error) { return w.RunDetailOf(c.Ctx, r) }))
+	page(s, "/runs/:id", runTemplate, w.runPage(func(_ *route.Call, r *eval.Run) (any, error) {
+		return api.Envelope[api.Run]{Data: api.RunOf(r)}, nil
+	}))
+	page(w.section("/admin/evals"), "/admin/evals/:id", runTemplate, w.runPage(func(c *route.Call, r *eval.Run) (any, error) {
+		return w.RunDetailOf(c.Ctx, r)
+	}))
 
 	// Each of these goes on to the run that it returns.
 	onRun := func(name string, need eval.Permission, do func(*route.Call, *runForm) (*eval.Run, error)) {

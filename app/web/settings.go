@@ -48,7 +48,9 @@ func (p auditPage) Next() string { return eval.Or(p.NextCursor, "") }
 
 // revealing registers a page, and returns a function that shows it with a secret added.
 // The secret is there only in the answer to the form that made it.
-func revealing[Data any](s section, path, name string, load func(*route.Call, *none) (*Data, error)) func(*route.Call, error, func(*Data)) (string, error) {
+func revealing[Data any](
+	s section, path, name string, load func(*route.Call, *none) (*Data, error),
+) func(*route.Call, error, func(*Data)) (string, error) {
 	template := views.New(name)
 	page(s, path, template, load)
 	return func(c *route.Call, err error, reveal func(*Data)) (string, error) {

@@ -44,7 +44,8 @@ func (w *Web) teamRoutes() {
 		graders, err := parseGraders(f.Graders)
 		if err == nil {
 			_, err = w.Schedules.PutTeam(c.Ctx, c.Actor, f.ID, schedule.TeamChange{Graders: graders,
-				Target: &schedule.TargetChange{Target: eval.Target{Kind: f.Kind, URL: f.URL, Model: f.Model, System: f.System}, Credential: f.Credential}})
+				Target: &schedule.TargetChange{Target: eval.Target{Kind: f.Kind, URL: f.URL, Model: f.Model, System: f.System},
+					Credential: f.Credential}})
 		}
 		return saved(eval.Path("/teams", f.ID, c.Actor.Org)), err
 	})

@@ -142,7 +142,16 @@ func (s section) show(c *route.Call, status int, template views.Template, path s
 func (s section) view(c *route.Call, path string, data any) *views.View {
 	languages, _, _ := language.ParseAcceptLanguage(c.Request().Header.Get("Accept-Language")) // a bad header prefers nothing
 	spanish := len(languages) > 0 && strings.HasPrefix(languages[0].String()+"-", "es-")
-	return &views.View{Data: data, Section: s.path, Actor: c.Actor, Path: path, Query: c.QueryParams(), BaseURL: s.BaseURL(c), Stateless: s.Store == nil, Spanish: spanish}
+	return &views.View{
+		Data:      data,
+		Section:   s.path,
+		Actor:     c.Actor,
+		Path:      path,
+		Query:     c.QueryParams(),
+		BaseURL:   s.BaseURL(c),
+		Stateless: s.Store == nil,
+		Spanish:   spanish,
+	}
 }
 
 var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}

@@ -26,13 +26,15 @@ const firstRow = `(async () => {
 func (s *server) measureFirstRow() {
 	browser, cancel := context.WithTimeout(ctx, 45*time.Second)
 	defer cancel()
-	browser, cancel = chromedp.NewExecAllocator(browser, append(chromedp.DefaultExecAllocatorOptions[:], chromedp.WindowSize(1280, 1400), chromedp.DisableGPU,
-		chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))...)
+	browser, cancel = chromedp.NewExecAllocator(browser,
+		append(chromedp.DefaultExecAllocatorOptions[:], chromedp.WindowSize(1280, 1400), chromedp.DisableGPU,
+			chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))...)
 	defer cancel()
 	tab, cancel := chromedp.NewContext(browser)
 	defer cancel()
 	check(chromedp.Do(tab))
-	must(chromedp.Call(tab, network.SetExtraHTTPHeaders, network.SetExtraHTTPHeadersParams{Headers: network.Headers{"Authorization": "Bearer " + s.Token}}))
+	must(chromedp.Call(tab, network.SetExtraHTTPHeaders,
+		network.SetExtraHTTPHeadersParams{Headers: network.Headers{"Authorization": "Bearer " + s.Token}}))
 	must(chromedp.Call(tab, network.SetCacheDisabled, network.SetCacheDisabledParams{CacheDisabled: true}))
 	var times []float64
 	var script float64

@@ -56,7 +56,8 @@ func measureGrowth(o options) {
 			times[i], peaks[i] = work.time(s, n), s.memory("VmHWM")
 			done()
 		}
-		row(work.name, "%d | %.0f ms | %d MiB | %.0f ms | %d MiB | %.1f", work.size, times[0], peaks[0], times[1], peaks[1], times[1]/times[0])
+		row(work.name, "%d | %.0f ms | %d MiB | %.0f ms | %d MiB | %.1f",
+			work.size, times[0], peaks[0], times[1], peaks[1], times[1]/times[0])
 	}
 }
 
@@ -72,7 +73,8 @@ func bigRun(id string, results int) []byte {
 func importTime(s *server, rows int) float64 {
 	file := bytes.NewBufferString("run,date,agent,case,score\n")
 	for i := range rows {
-		fmt.Fprintf(file, "r%d,%s,a%d,case-%d,0.%d\n", i/50, time.Now().AddDate(0, 0, -300+i*300/rows).Format(time.DateOnly), i/50%10, i%50, i%10)
+		fmt.Fprintf(file, "r%d,%s,a%d,case-%d,0.%d\n", i/50,
+			time.Now().AddDate(0, 0, -300+i*300/rows).Format(time.DateOnly), i/50%10, i%50, i%10)
 	}
 	path := filepath.Join(s.dir, "scores.csv")
 	check(os.WriteFile(path, file.Bytes(), 0o600))

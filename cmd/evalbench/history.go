@@ -46,7 +46,8 @@ func openHistory(o options, n int) (*history, func()) {
 	h.findOrgs()
 	if len(h.orgs) < orgCount {
 		took := timed(h.load)
-		fmt.Printf("\nRecorded %d runs in %.0f s; change detection and autovacuum had caught up %.0f s later.\n", n, took/1000, timed(h.settle)/1000)
+		fmt.Printf("\nRecorded %d runs in %.0f s; change detection and autovacuum had caught up %.0f s later.\n",
+			n, took/1000, timed(h.settle)/1000)
 	}
 	return h, done
 }
@@ -87,7 +88,8 @@ func (h *history) runJSON(r *rand.Rand, i, agent int, now time.Time) string {
 	}
 	return fmt.Sprintf(`{"id":"run-%07d","agentCardId":"agent-%d","team":"team-%d","datasetId":"suite-%d","startedAt":%q,"elapsedMs":%d,"costUsd":0.01,`+
 		`"labels":{"model":%q,"commit":"c%d"},"gradeResults":[%s]}`, i, agent, agent%60, agent%100,
-		now.Add(-time.Duration(age*365*24*float64(time.Hour))).Format(time.RFC3339Nano), 1000+r.IntN(9000), model, i/20, strings.Join(grades, ","))
+		now.Add(-time.Duration(age*365*24*float64(time.Hour))).Format(time.RFC3339Nano),
+		1000+r.IntN(9000), model, i/20, strings.Join(grades, ","))
 }
 
 func (h *history) recordYear() {
@@ -148,6 +150,7 @@ func (h *history) settle() {
 	defer conn.Close(ctx)
 	for busy := true; busy; time.Sleep(time.Second) {
 		check(conn.QueryRow(ctx, `SELECT EXISTS (TABLE agentevals.stale_series) OR EXISTS (SELECT FROM pg_stat_user_tables
-			WHERE relname IN ('parts', 'terms', 'rollups', 'runs', 'results') AND n_ins_since_vacuum > 1000 + 0.2 * n_live_tup)`).Scan(&busy))
+			WHERE relname IN ('parts', 'terms', 'rollups', 'runs', 'results') AND n_ins_since_vacuum > 1000 + 0.2 * n_live_tup)`).
+			Scan(&busy))
 	}
 }

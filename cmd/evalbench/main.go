@@ -25,7 +25,8 @@ func main() {
 	flag.StringVar(&o.mlflow, "mlflow", "", "URL of an empty MLflow server on this machine")
 	flag.StringVar(&o.trace, "trace", "docs/examples/traces.jsonl", "trace file to upload and score")
 	flag.StringVar(&o.evalSet, "eval-set", "docs/examples/evalset.json", "its eval set")
-	flag.StringVar(&o.only, "only", "writes,growth,routes,crowd,upkeep", "the parts to run; load only fills -keep, and upkeep deletes from it")
+	flag.StringVar(&o.only, "only", "writes,growth,routes,crowd,upkeep",
+		"the parts to run; load only fills -keep, and upkeep deletes from it")
 	flag.StringVar(&o.keep, "keep", "", "folder to keep the histories in, so that a later run need not load them")
 	flag.IntVar(&o.small, "small", 10_000, "runs in the small history")
 	flag.IntVar(&o.large, "large", 1_000_000, "runs in the large history")

@@ -56,7 +56,8 @@ func (s *server) start() {
 	s.Client = client.Client{URL: "http://127.0.0.1:" + port, Token: s.Token, HTTP: transport}
 	s.process = s.command("serve", "--port", port, "--otlp-http-port", "0", "--otlp-grpc-port", "0")
 	check(s.process.Start())
-	for deadline := time.Now().Add(time.Minute); s.JSON(ctx, http.MethodGet, "/api/ready", nil, nil) != nil; time.Sleep(2 * time.Millisecond) {
+	for deadline := time.Now().Add(time.Minute); s.JSON(ctx, http.MethodGet,
+		"/api/ready", nil, nil) != nil; time.Sleep(2 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			panic("the server did not start")
 		}

@@ -125,7 +125,8 @@ func (t *tour) visitCommands(watch *stopwatch) {
 	traces := filepath.Join(t.dir, "traces.jsonl")
 	set := filepath.Join(t.dir, "set.json")
 	scores := filepath.Join(t.dir, "scores.csv")
-	check(errors.Join(os.WriteFile(traces, examples.Traces, 0o600), os.WriteFile(set, examples.EvalSet, 0o600), os.WriteFile(scores, scoresFile(), 0o600)))
+	check(errors.Join(os.WriteFile(traces, examples.Traces, 0o600),
+		os.WriteFile(set, examples.EvalSet, 0o600), os.WriteFile(scores, scoresFile(), 0o600)))
 	command("version")
 	command("health")
 	command("migrate version")
@@ -139,7 +140,8 @@ func (t *tour) visitCommands(watch *stopwatch) {
 	command("token create", "toured")
 	command("token revoke", strings.Fields(command("token list"))[0])
 	email := eval.NewID("person") + "@example.com"
-	send(t.Client, http.MethodPost, strings.TrimPrefix(command("user invite", email), t.URL), "application/x-www-form-urlencoded", []byte("password="+password))
+	send(t.Client, http.MethodPost, strings.TrimPrefix(command("user invite", email), t.URL),
+		"application/x-www-form-urlencoded", []byte("password="+password))
 	command("user list")
 	command("user reset", email)
 	command("user role", email, "grader")

@@ -16,7 +16,8 @@ const password = "a-long-password"
 // scored uploads the example with those graders, and keeps its transcripts.
 func (t *tour) scored(route string, metrics ...string) answer {
 	fields := url.Values{"metrics": metrics, "config": {fmt.Sprintf(`{"metrics": %s, "retainTrace": true}`, eval.Marshal(metrics))}}
-	return t.upload(route, fields, file("trace_files", "traces.jsonl", examples.Traces), file("eval_set_file", "set.json", examples.EvalSet))
+	return t.upload(route, fields, file("trace_files", "traces.jsonl", examples.Traces),
+		file("eval_set_file", "set.json", examples.EvalSet))
 }
 
 func exampleSpans() string {

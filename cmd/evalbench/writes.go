@@ -70,7 +70,9 @@ func spanRequests(n int) (requests [][]byte, texts []string) {
 }
 
 func ingest(c client.Client, requests [][]byte) float64 {
-	return spansPerRequest * rate(2, len(requests), func(i int) { send(c, http.MethodPost, "/v1/traces", "application/x-protobuf", requests[i]) })
+	return spansPerRequest * rate(2, len(requests), func(i int) {
+		send(c, http.MethodPost, "/v1/traces", "application/x-protobuf", requests[i])
+	})
 }
 
 // bareCopy is Postgres's own rate for the same spans: a row each, 500 a transaction, from two connections.
@@ -84,15 +86,17 @@ func bareCopy(s *server, texts []string) float64 {
 	defer func() { check(errors.Join((<-conns).Close(ctx), (<-conns).Close(ctx))) }()
 	return spansPerRequest * rate(2, len(texts)/spansPerRequest, func(request int) {
 		conn := <-conns
-		must(conn.CopyFrom(ctx, pgx.Identifier{"bare_spans"}, []string{"trace_id", "span_id", "name", "attributes"}, pgx.CopyFromSlice(spansPerRequest, func(i int) ([]any, error) {
-			return []any{rand.Int64(), i, "chat", texts[request*spansPerRequest+i]}, nil
-		})))
+		must(conn.CopyFrom(ctx, pgx.Identifier{"bare_spans"}, []string{"trace_id", "span_id", "name", "attributes"},
+			pgx.CopyFromSlice(spansPerRequest, func(i int) ([]any, error) {
+				return []any{rand.Int64(), i, "chat", texts[request*spansPerRequest+i]}, nil
+			})))
 		conns <- conn
 	})
 }
 
 func scoredRun(i int) string {
-	return fmt.Sprintf(`{"agentName":"writer-%d","gradeResults":[{"graderId":"tests","pass":%t},{"graderId":"judge","score":%.2f}]}`, i%20, i%9 > 0, rand.Float64())
+	return fmt.Sprintf(`{"agentName":"writer-%d","gradeResults":[{"graderId":"tests","pass":%t},{"graderId":"judge","score":%.2f}]}`,
+		i%20, i%9 > 0, rand.Float64())
 }
 
 func batchOf(n int, run func(i int) string) []byte {
@@ -123,7 +127,8 @@ func uploadOf(o options, n int) (contentType string, body []byte) {
 func uploadTime(s *server, o options, traces int) float64 {
 	contentType, body := uploadOf(o, traces)
 	return median(100, func() {
-		if answer := send(s.Client, http.MethodPost, "/api/evaluate", contentType, body); !bytes.Contains(answer, []byte(`"runId":"`)) || bytes.Count(answer, []byte(`"traceId"`)) < traces {
+		if answer := send(s.Client, http.MethodPost, "/api/evaluate", contentType, body); !bytes.Contains(answer, []byte(`"runId":"`)) ||
+			bytes.Count(answer, []byte(`"traceId"`)) < traces {
 			panic("the upload was not scored and stored")
 		}
 	})
@@ -148,11 +153,13 @@ func measureWrites(o options) {
 	if o.mlflow != "" {
 		peer = measureMLflow(o.mlflow)
 	}
-	row("Record runs, one a request, 4 clients", "%.0f/s | MLflow %.0f/s", rate(4, 8000, func(i int) { s.post("/api/evals/runs", []byte(scoredRun(i))) }), peer.runs)
+	row("Record runs, one a request, 4 clients", "%.0f/s | MLflow %.0f/s",
+		rate(4, 8000, func(i int) { s.post("/api/evals/runs", []byte(scoredRun(i))) }), peer.runs)
 	batch := batchOf(500, scoredRun)
 	row("Record runs, 500 a request, 4 clients", "%.0f/s | ", 500*rate(4, 120, func(int) { s.post("/api/evals/runs", batch) }))
 	requests, texts := spanRequests(200)
-	row("OTLP ingest, 2 senders", "%.0f spans/s | COPY %.0f rows/s; MLflow %.0f spans/s", ingest(s.Client, requests), bareCopy(s, texts), peer.spans)
+	row("OTLP ingest, 2 senders", "%.0f spans/s | COPY %.0f rows/s; MLflow %.0f spans/s",
+		ingest(s.Client, requests), bareCopy(s, texts), peer.spans)
 	row("Memory, peak so far", "%d MiB | ", s.memory("VmHWM"))
 	row("Upload, score and store 200 traces", "%.0f ms | ", uploadTime(s, o, 200))
 	row("Memory, peak with those", "%d MiB | ", s.memory("VmHWM"))

@@ -30,18 +30,25 @@ type access struct {
 // withAccess makes a command that acts as the operator. It has a --role flag if it has a default role.
 func (a *app) withAccess(use, short string, role eval.Role, do func(access, []string) error) *cobra.Command {
 	var org string
-	cmd := a.withStorage(use, short, cobra.ExactArgs(strings.Count(use, " ")), func(cmd *cobra.Command, s *server.Storage, args []string) (err error) {
-		table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
-		defer table.Flush()
-		x := access{Service: &auth.Service{Store: s.Store, Now: a.config.Now}, ctx: cmd.Context(), role: role, out: table, base: cmp.Or(a.config.PublicURL, a.client().URL)}
-		if err := s.Migrate(x.ctx); err != nil {
-			return err
-		}
-		if x.actor, err = x.Narrow(x.ctx, auth.Operator("command line"), org); err != nil {
-			return err
-		}
-		return do(x, args)
-	})
+	cmd := a.withStorage(use, short, cobra.ExactArgs(strings.Count(use, " ")),
+		func(cmd *cobra.Command, s *server.Storage, args []string) (err error) {
+			table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
+			defer table.Flush()
+			x := access{
+				Service: &auth.Service{Store: s.Store, Now: a.config.Now},
+				ctx:     cmd.Context(),
+				role:    role,
+				out:     table,
+				base:    cmp.Or(a.config.PublicURL, a.client().URL),
+			}
+			if err := s.Migrate(x.ctx); err != nil {
+				return err
+			}
+			if x.actor, err = x.Narrow(x.ctx, auth.Operator("command line"), org); err != nil {
+				return err
+			}
+			return do(x, args)
+		})
 	cmd.Flags().StringVar(&org, "org", "", "id of the org")
 	if role != "" {
 		cmd.Flags().StringVar((*string)(&role), "role", string(role), "operator, admin, grader, viewer or, for tokens, sender")
@@ -65,10 +72,18 @@ func (a *app) userCommand() *cobra.Command {
 			}
 			return err
 		}),
-		a.withAccess("invite EMAIL", "Print an invitation link", eval.Viewer, func(x access, args []string) error { return x.link(x.Invite(x.ctx, x.actor, args[0], x.role)) }),
-		a.withAccess("reset EMAIL", "Print a password reset link", "", func(x access, args []string) error { return x.link(x.ResetLink(x.ctx, x.actor, args[0])) }),
-		a.withAccess("role EMAIL ROLE", "Change a person's role", "", func(x access, args []string) error { return x.SetRole(x.ctx, x.actor, args[0], eval.Role(args[1])) }),
-		a.withAccess("remove EMAIL", "Remove a person, and end their sign-ins", "", func(x access, args []string) error { return x.Remove(x.ctx, x.actor, args[0]) }))
+		a.withAccess("invite EMAIL", "Print an invitation link", eval.Viewer, func(x access, args []string) error {
+			return x.link(x.Invite(x.ctx, x.actor, args[0], x.role))
+		}),
+		a.withAccess("reset EMAIL", "Print a password reset link", "", func(x access, args []string) error {
+			return x.link(x.ResetLink(x.ctx, x.actor, args[0]))
+		}),
+		a.withAccess("role EMAIL ROLE", "Change a person's role", "", func(x access, args []string) error {
+			return x.SetRole(x.ctx, x.actor, args[0], eval.Role(args[1]))
+		}),
+		a.withAccess("remove EMAIL", "Remove a person, and end their sign-ins", "", func(x access, args []string) error {
+			return x.Remove(x.ctx, x.actor, args[0])
+		}))
 }
 
 func (a *app) tokenCommand() *cobra.Command {
@@ -91,5 +106,7 @@ func (a *app) tokenCommand() *cobra.Command {
 			}
 			return err
 		}),
-		a.withAccess("revoke ID", "Revoke a token", "", func(x access, args []string) error { return x.RevokeToken(x.ctx, x.actor, args[0]) }))
+		a.withAccess("revoke ID", "Revoke a token", "", func(x access, args []string) error {
+			return x.RevokeToken(x.ctx, x.actor, args[0])
+		}))
 }

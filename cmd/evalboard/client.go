@@ -16,15 +16,21 @@ import (
 )
 
 func (a *app) healthCommand() *cobra.Command {
-	return &cobra.Command{Use: "health", Short: "Exit 0 if the server is ready, for a container's health check", Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error {
-		return a.client().JSON(cmd.Context(), http.MethodGet, "/api/ready", nil, nil)
-	}}
+	return &cobra.Command{
+		Use:   "health",
+		Short: "Exit 0 if the server is ready, for a container's health check",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return a.client().JSON(cmd.Context(), http.MethodGet, "/api/ready", nil, nil)
+		},
+	}
 }
 
 // client finds the server by the environment, else by the data folder. The local token goes only to the local server.
 func (a *app) client() client.Client {
 	local, _ := server.FindLocal(a.config.DataDir) // absent when no server runs here
-	c := client.Client{URL: cmp.Or(a.getenv("AGENTEVALS_SERVER_URL"), local.URL, fmt.Sprint("http://127.0.0.1:", a.config.Port)), Token: a.getenv("AGENTEVALS_TOKEN")}
+	c := client.Client{URL: cmp.Or(a.getenv("AGENTEVALS_SERVER_URL"), local.URL, fmt.Sprint("http://127.0.0.1:", a.config.Port)),
+		Token: a.getenv("AGENTEVALS_TOKEN")}
 	if c.Token == "" && strings.TrimRight(strings.Replace(c.URL, "//localhost:", "//127.0.0.1:", 1), "/") == local.URL {
 		c.Token = local.Token
 	}

@@ -14,7 +14,9 @@ import (
 )
 
 // withStorage makes a command that works on the database itself, whether or not a server is running.
-func (a *app) withStorage(use, short string, args cobra.PositionalArgs, do func(*cobra.Command, *server.Storage, []string) error) *cobra.Command {
+func (a *app) withStorage(
+	use, short string, args cobra.PositionalArgs, do func(*cobra.Command, *server.Storage, []string) error,
+) *cobra.Command {
 	return &cobra.Command{Use: use, Short: short, Args: args, RunE: func(cmd *cobra.Command, args []string) error {
 		// Only the commands that can start an installation make a database, so that a mistyped folder is noticed.
 		starts := slices.Contains([]string{"up", "restore", "create", "invite"}, cmd.Name())
@@ -67,30 +69,32 @@ func (a *app) tools(ctx context.Context, s *server.Storage) (backup.Tools, error
 }
 
 func (a *app) backupCommand() *cobra.Command {
-	return a.withStorage("backup FILE", "Write a backup, also while serving", cobra.ExactArgs(1), func(cmd *cobra.Command, s *server.Storage, args []string) error {
-		tools, err := a.tools(cmd.Context(), s)
-		if err == nil {
-			err = tools.Backup(cmd.Context(), args[0])
-		}
-		if err == nil {
-			fmt.Fprintf(cmd.OutOrStdout(), "Wrote %s. Keep the secret key too: stored credentials do not open without it.\n", args[0])
-		}
-		return err
-	})
+	return a.withStorage("backup FILE", "Write a backup, also while serving", cobra.ExactArgs(1),
+		func(cmd *cobra.Command, s *server.Storage, args []string) error {
+			tools, err := a.tools(cmd.Context(), s)
+			if err == nil {
+				err = tools.Backup(cmd.Context(), args[0])
+			}
+			if err == nil {
+				fmt.Fprintf(cmd.OutOrStdout(), "Wrote %s. Keep the secret key too: stored credentials do not open without it.\n", args[0])
+			}
+			return err
+		})
 }
 
 func (a *app) restoreCommand() *cobra.Command {
 	var overwrite bool
-	cmd := a.withStorage("restore FILE", "Restore a backup, all or none", cobra.ExactArgs(1), func(cmd *cobra.Command, s *server.Storage, args []string) error {
-		tools, err := a.tools(cmd.Context(), s)
-		if err == nil {
-			err = tools.Restore(cmd.Context(), args[0], overwrite)
-		}
-		if err == nil {
-			fmt.Fprintln(cmd.OutOrStdout(), "Restored", args[0])
-		}
-		return err
-	})
+	cmd := a.withStorage("restore FILE", "Restore a backup, all or none", cobra.ExactArgs(1),
+		func(cmd *cobra.Command, s *server.Storage, args []string) error {
+			tools, err := a.tools(cmd.Context(), s)
+			if err == nil {
+				err = tools.Restore(cmd.Context(), args[0], overwrite)
+			}
+			if err == nil {
+				fmt.Fprintln(cmd.OutOrStdout(), "Restored", args[0])
+			}
+			return err
+		})
 	cmd.Flags().BoolVar(&overwrite, "overwrite", false, "replace what the database holds")
 	return cmd
 }

@@ -42,7 +42,8 @@ type process struct {
 func launch(t *testing.T, env ...string) (ready func() *process) {
 	t.Helper()
 	cmd := exec.Command(os.Args[0], "serve", "--port", "0", "--otlp-http-port", "0", "--otlp-grpc-port", "0")
-	cmd.Env = append([]string{"PATH=" + os.Getenv("PATH"), "EVALBOARD_TEST_PROCESS=1", "AGENTEVALS_DATA_DIR=" + t.TempDir(), "AGENTEVALS_SECRET_KEY=k",
+	cmd.Env = append([]string{"PATH=" + os.Getenv("PATH"), "EVALBOARD_TEST_PROCESS=1",
+		"AGENTEVALS_DATA_DIR=" + t.TempDir(), "AGENTEVALS_SECRET_KEY=k",
 		"AGENTEVALS_OPERATOR_TOKEN=" + apptest.Token, "AGENTEVALS_OUTBOUND_ALLOW=127.0.0.1"}, env...)
 	out, err := cmd.StdoutPipe()
 	var log bytes.Buffer
@@ -72,7 +73,8 @@ func (p *process) signal(s os.Signal) {
 }
 
 func spanRequest(n int) string {
-	return fmt.Sprintf(`{"resourceSpans": [{"scopeSpans": [{"spans": [{"traceId": "%032x", "spanId": "%016[1]x", "attributes": {"session.id": "s"}}]}]}]}`, n)
+	return fmt.Sprintf(`{"resourceSpans": [{"scopeSpans": [{"spans": [{"traceId": "%032x",
+		"spanId": "%016[1]x", "attributes": {"session.id": "s"}}]}]}]}`, n)
 }
 
 func TestTheFirstStartAndKillingThePrivatePostgres(t *testing.T) {
@@ -131,11 +133,14 @@ func TestFaults(t *testing.T) {
 	var clients sync.WaitGroup
 	for kind, request := range []func(n int64) (string, string){
 		func(n int64) (string, string) {
-			return "POST /api/evals/runs", fmt.Sprintf(`{"id": "r%d", "agentName": "a", "team": "T", "gradeResults": [{"graderId": "g", "pass": true}]}`, n)
+			return "POST /api/evals/runs",
+				fmt.Sprintf(`{"id": "r%d", "agentName": "a", "team": "T", "gradeResults": [{"graderId": "g", "pass": true}]}`, n)
 		},
 		func(n int64) (string, string) { return "POST /v1/traces", spanRequest(int(n) + 1) },
 		func(n int64) (string, string) {
-			return "POST /api/runs", fmt.Sprintf(`{"runId": "00000000-0000-4000-8000-%012d", "spec": {"target": {"kind": "http", "baseUrl": %q, "traceId": "t"}, "evalSet": %s}}`, n, source.URL, examples.EvalSet)
+			return "POST /api/runs",
+				fmt.Sprintf(`{"runId": "00000000-0000-4000-8000-%012d", "spec": {"target": {"kind": "http",
+					"baseUrl": %q, "traceId": "t"}, "evalSet": %s}}`, n, source.URL, examples.EvalSet)
 		},
 		func(int64) (string, string) { return "GET /admin/evals", "" },
 	} {
@@ -157,7 +162,9 @@ func TestFaults(t *testing.T) {
 	progress := func() {
 		t.Helper()
 		goal := acknowledged[2].Load() + 15
-		apptest.Eventually(t, "service to return", func() bool { return t.Failed() || acknowledged[2].Load() >= goal && fetching.Load() > 0 })
+		apptest.Eventually(t, "service to return", func() bool {
+			return t.Failed() || acknowledged[2].Load() >= goal && fetching.Load() > 0
+		})
 	}
 	sql := &apptest.App{Client: survivor.Client, Config: config.Config{DatabaseURL: postgres.URL, Schema: "agentevals"}}
 	progress()
@@ -202,10 +209,15 @@ func TestLimitsAreRefusedInBoundedMemory(t *testing.T) {
 		conn, err := net.Dial("tcp", strings.TrimPrefix(p.URL, "http://"))
 		apptest.Check(t, err)
 		t.Cleanup(func() { conn.Close() })
-		fmt.Fprintf(conn, "POST %s HTTP/1.1\r\nHost: x\r\nX-Api-Key: %s\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n{", path, apptest.Token, size)
+		fmt.Fprintf(conn, "POST %s HTTP/1.1\r\nHost: x\r\nX-Api-Key: %s\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n{",
+			path, apptest.Token, size)
 		return bufio.NewReader(conn)
 	}
-	for status, answer := range map[string]*bufio.Reader{"408": claim("/api/evals/runs", 1<<20), "413 Request": claim("/v1/traces", eval.MaxBodyBytes+1), "413": claim("/api/import", eval.MaxImportBytes+1)} {
+	for status, answer := range map[string]*bufio.Reader{
+		"408":         claim("/api/evals/runs", 1<<20),
+		"413 Request": claim("/v1/traces", eval.MaxBodyBytes+1),
+		"413":         claim("/api/import", eval.MaxImportBytes+1),
+	} {
 		defer func() { // the stalled upload is answered last, after everything else has been served
 			if line, err := answer.ReadString('\n'); !strings.Contains(line, status) {
 				t.Errorf("got %q, want %s: %v", line, status, err)
@@ -221,7 +233,8 @@ func TestLimitsAreRefusedInBoundedMemory(t *testing.T) {
 	p.Do(record, `{"agentName": "a", "trace": {"x": %s}}`, strings.Repeat("[", 199)+strings.Repeat("]", 199)).Is(400).Says("200 levels")
 	p.Do(record, `{"runs": %s}`, list(`{"agentName": "a", "trace": {}}`, 1001)).Is(422).Says("1000")
 	p.Do(record, `{"runs": %s}`, list(`{}`, 5_000_000)).Is(422).Says("1000")
-	p.Do(record, `{"agentName": "a", "gradeResults": %s}`, list(`{"graderId": "g", "pass": true}`, eval.MaxResultsPerRun+1)).Is(422).Says("100000")
+	p.Do(record, `{"agentName": "a", "gradeResults": %s}`, list(`{"graderId": "g", "pass": true}`, eval.MaxResultsPerRun+1)).
+		Is(422).Says("100000")
 	p.Do(record, `{"agentName": "a", "gradeResults": %s}`, list(`{}`, 5_000_000)).Is(422).Says("gradeResults[0].graderId")
 	p.Do(record, `{"agentName": "a", "trace": {}, "labels": %s}`, eval.Marshal(labels)).Is(422).Says("50")
 
@@ -232,7 +245,8 @@ func TestLimitsAreRefusedInBoundedMemory(t *testing.T) {
 	var senders sync.WaitGroup
 	for range 12 {
 		senders.Go(func() {
-			if r, err := p.With("Content-Encoding", "gzip").Try(record, "application/json", bytes.NewReader(bomb.Bytes())); err == nil && r.Status != 413 && r.Status != 503 {
+			if r, err := p.With("Content-Encoding", "gzip").Try(record, "application/json", bytes.NewReader(bomb.Bytes())); err == nil &&
+				r.Status != 413 && r.Status != 503 {
 				t.Errorf("a body that inflates past the limit got %d", r.Status)
 			}
 		})

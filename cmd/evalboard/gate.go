@@ -14,8 +14,13 @@ import (
 )
 
 func (a *app) gateCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "gate RUN_ID", Short: "Judge a run against its baseline, for CI", Args: cobra.ExactArgs(1),
-		Long: "Judge a run against its baseline. Exits 1 for a regression, an errored run, cases that went\nmissing or a must-pass case that did not pass; 2 for misuse or an unreachable server; else 0."}
+	cmd := &cobra.Command{
+		Use:   "gate RUN_ID",
+		Short: "Judge a run against its baseline, for CI",
+		Args:  cobra.ExactArgs(1),
+		Long: "Judge a run against its baseline. Exits 1 for a regression, an errored run, " +
+			"cases that went\nmissing or a must-pass case that did not pass; 2 for misuse or an unreachable server; else 0.",
+	}
 	q := newQuery(cmd)
 	q.flag("base", "base", "id of the run to compare with (default: the pinned baseline, else the agent's previous series run)")
 	q.list("label", "label", "compare with the latest run that has this key=value; repeatable")

@@ -16,7 +16,8 @@ import (
 func headline(g insight.Gate) string {
 	text := "Gate " + map[bool]string{true: "passed", false: "failed"}[g.Passed] + ": score " + score(g.Score)
 	if c := g.Comparison; c != nil {
-		text += fmt.Sprintf(", %s against run %s (%+.3f, 95%% interval %+.3f to %+.3f)", c.Verdict, c.Base, c.Delta, c.Interval[0], c.Interval[1])
+		text += fmt.Sprintf(", %s against run %s (%+.3f, 95%% interval %+.3f to %+.3f)",
+			c.Verdict, c.Base, c.Delta, c.Interval[0], c.Interval[1])
 	}
 	return text
 }
@@ -52,7 +53,8 @@ func gateText(w io.Writer, g insight.Gate) {
 	cases, more := changedCases(g)
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	for _, c := range cases {
-		fmt.Fprintf(table, "  %s\t%s\t%s -> %s\t%s\n", strings.ReplaceAll(c.Change, "_", " "), plain(c.CaseID), score(c.Base), score(c.Head), plain(reason(c)))
+		fmt.Fprintf(table, "  %s\t%s\t%s -> %s\t%s\n", strings.ReplaceAll(c.Change, "_", " "),
+			plain(c.CaseID), score(c.Base), score(c.Head), plain(reason(c)))
 	}
 	table.Flush()
 	if more > 0 {
@@ -61,7 +63,8 @@ func gateText(w io.Writer, g insight.Gate) {
 	fmt.Fprintln(w, cmp.Or(g.ComparePath, g.Path))
 }
 
-var markdownEscaper = strings.NewReplacer(`\`, `\\`, "`", "\\`", "*", `\*`, "_", `\_`, "[", `\[`, "]", `\]`, "|", `\|`, "~", `\~`, "$", `\$`,
+var markdownEscaper = strings.NewReplacer(`\`, `\\`, "`", "\\`", "*",
+	`\*`, "_", `\_`, "[", `\[`, "]", `\]`, "|", `\|`, "~", `\~`, "$", `\$`,
 	"&", "&amp;", "<", "&lt;", ">", "&gt;", "@", "@\u200b", "#", "#\u200b", "://", ":\u200b//", "www.", "www\u200b.")
 
 // markdown keeps users' text from formatting, linking or mentioning anything in a pull request.
@@ -77,7 +80,8 @@ func gateMarkdown(w io.Writer, g insight.Gate) {
 		fmt.Fprint(w, "\n| Case | Change | Base | Head | Why |\n|---|---|--:|--:|---|\n")
 	}
 	for _, c := range cases {
-		fmt.Fprintf(w, "| %s | %s | %s | %s | %s |\n", markdown(c.CaseID), strings.ReplaceAll(c.Change, "_", " "), score(c.Base), score(c.Head), markdown(reason(c)))
+		fmt.Fprintf(w, "| %s | %s | %s | %s | %s |\n", markdown(c.CaseID),
+			strings.ReplaceAll(c.Change, "_", " "), score(c.Base), score(c.Head), markdown(reason(c)))
 	}
 	if more > 0 {
 		fmt.Fprintf(w, "\nAnd %d more.\n", more)
@@ -120,7 +124,8 @@ func gateJUnit(w io.Writer, g insight.Gate) {
 	}
 	add("gate", strings.Join(slices.Concat([]string{headline(g) + "."}, g.Failures, g.Notes, []string{g.Path}), " "), !g.Passed)
 	for _, c := range eval.Or(g.Comparison, insight.Comparison{}).Cases {
-		add(c.CaseID, fmt.Sprintf("%s: %s -> %s. %s", c.Change, score(c.Base), score(c.Head), reason(c)), !g.Passed && c.Change == "newly_failing")
+		add(c.CaseID, fmt.Sprintf("%s: %s -> %s. %s", c.Change, score(c.Base), score(c.Head), reason(c)),
+			!g.Passed && c.Change == "newly_failing")
 	}
 	data, _ := xml.MarshalIndent(suite, "", "  ") // these types always encode
 	fmt.Fprintf(w, "%s%s\n", xml.Header, data)

@@ -56,17 +56,25 @@ func execute(ctx context.Context, args []string, getenv func(string) string, std
 	a := &app{getenv: getenv}
 	var configErr error
 	a.config, configErr = config.Load(getenv)
-	root := &cobra.Command{Use: "evalboard", Short: "Score AI agents' traces, keep every run, and see when an agent got worse", Version: server.Version(),
-		SilenceErrors: true, SilenceUsage: true, CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
+	root := &cobra.Command{
+		Use:               "evalboard",
+		Short:             "Score AI agents' traces, keep every run, and see when an agent got worse",
+		Version:           server.Version(),
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 		PersistentPreRunE: func(*cobra.Command, []string) (err error) {
 			a.started = true
 			a.config.DataDir, err = filepath.Abs(a.config.DataDir)
 			return cmp.Or(configErr, err)
-		}}
+		},
+	}
 	root.PersistentFlags().StringVar(&a.config.DataDir, "data-dir", a.config.DataDir, "folder of the private Postgres and the secret key")
 	root.AddCommand(a.serveCommand(), a.runCommand(), a.importCommand(), a.exportCommand(), a.gateCommand(), a.migrateCommand(),
 		a.backupCommand(), a.restoreCommand(), a.userCommand(), a.tokenCommand(), a.healthCommand(),
-		&cobra.Command{Use: "version", Short: "Print the version", Args: cobra.NoArgs, Run: func(*cobra.Command, []string) { fmt.Fprintln(stdout, "evalboard", server.Version()) }})
+		&cobra.Command{Use: "version", Short: "Print the version", Args: cobra.NoArgs, Run: func(*cobra.Command, []string) {
+			fmt.Fprintln(stdout, "evalboard", server.Version())
+		}})
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
@@ -98,7 +106,12 @@ func plain(text string) string {
 
 // group is a command that only holds others.
 func group(use, short string, commands ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	cmd := &cobra.Command{
+		Use:   use,
+		Short: short,
+		Args:  cobra.NoArgs,
+		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
 	cmd.AddCommand(commands...)
 	return cmd
 }

@@ -35,7 +35,8 @@ func (env environment) run(t *testing.T, line string, code int, says ...string) 
 	t.Helper()
 	var stdout, stderr bytes.Buffer
 	got := execute(t.Context(), strings.Fields(line), func(name string) string { return env[name] }, &stdout, &stderr)
-	if all := stdout.String() + stderr.String(); got != code || slices.ContainsFunc(says, func(text string) bool { return !strings.Contains(all, text) }) {
+	if all := stdout.String() + stderr.String(); got != code ||
+		slices.ContainsFunc(says, func(text string) bool { return !strings.Contains(all, text) }) {
 		t.Errorf("evalboard %s: exit %d, want %d with %q:\n%s", line, got, code, says, all)
 	}
 	return stdout.String()
@@ -56,15 +57,18 @@ func TestRun(t *testing.T) {
 	env.run(t, example, 1, "turn 1, book_train: passengers should be 2, was 1")
 	env.run(t, example+" --ignore-args passengers -o summary", 0, "1.000")
 	env.run(t, example+" -m response_match_score -t 0.99", 1)
-	if out := env.run(t, example+" -m response_match_score -o json", 0); gjson.Get(out, "traces.0.metrics.0.eval_status").Str != "PASSED" || gjson.Get(out, "performance_metrics.trace_count").Num != 3 {
+	if out := env.run(t, example+" -m response_match_score -o json", 0); gjson.Get(out,
+		"traces.0.metrics.0.eval_status").Str != "PASSED" || gjson.Get(out, "performance_metrics.trace_count").Num != 3 {
 		t.Errorf("the JSON is %s", out)
 	}
-	config := write(t, "c.yaml", "\ufeffeval_set: ../../docs/examples/evalset.json\r\nevaluators:\r\n- {name: response_match_score, type: builtin, threshold: 0.99}\r\n")
+	config := write(t, "c.yaml", "\ufeffeval_set: ../../docs/examples/evalset.json\r\nevaluators:\r\n- {name: "+
+		"response_match_score, type: builtin, threshold: 0.99}\r\n")
 	env.run(t, "run "+traces+" -c "+config, 1)
 	env.run(t, "run "+traces+" -t 0.5 -c "+config, 0)
 	env.run(t, "run "+traces+" -c "+write(t, "c.yaml", "metrics: [x]"), 2, "metrics is not a top-level key")
 	env.run(t, "run "+write(t, "broken.json", "{"), 1, "broken.json", "No traces loaded.")
-	for _, misuse := range []string{"run", "run missing.json", example + " --nope", example + " -o xml", example + " --trajectory-match-type FUZZY", "gate", "migrate down"} {
+	for _, misuse := range []string{"run", "run missing.json", example + " --nope",
+		example + " -o xml", example + " --trajectory-match-type FUZZY", "gate", "migrate down"} {
 		env.run(t, misuse, 2)
 	}
 }
@@ -97,7 +101,8 @@ func TestCommandsThatUseAServer(t *testing.T) {
 	env.run(t, "migrate version", 0, "version=000004 dirty=False")
 	app.As(strings.TrimSpace(env.run(t, "token create ci --role viewer", 0))).Get("/api/runs")
 	env.run(t, "token revoke "+strings.Fields(env.run(t, "token list", 0, "used 20"))[0], 0)
-	app.As("").Form(strings.TrimPrefix(strings.TrimSpace(env.run(t, "user invite a@example.com --role operator", 0)), app.URL), "password", "a long password").Is(303)
+	app.As("").Form(strings.TrimPrefix(strings.TrimSpace(env.run(t, "user invite a@example.com --role operator", 0)), app.URL),
+		"password", "a long password").Is(303)
 	env.run(t, "user remove a@example.com", 1, "last operator")
 	env["AGENTEVALS_DATABASE_SCHEMA"] = apptest.NewSchema()
 	env.run(t, "migrate up --dry-run", 0, "4 migrations pending")
@@ -131,11 +136,14 @@ func TestBackupAndRestoreGiveTheSamePages(t *testing.T) {
 	environment{"DATABASE_URL": external.URL}.run(t, "restore "+file, 0)
 	restored := apptest.Start(t, private, func(c *config.Config) { c.DatabaseURL = external.URL })
 	restored.Get("/api/streaming/sessions").Has("data.#", 0)
-	ids := strings.NewReplacer("/runs/:id", "/runs/sample-checkout-agent-090", "/evals/:id", "/evals/sample-support-agent-200", "/agents/:id", "/agents/sample-checkout-agent",
-		"/datasets/:id", "/datasets/sample-checkout-suite", "/teams/:id", "/teams/Payments", "/schedules/:id", "/schedules/"+app.Get("/evals/schedules/").Text("0.id"))
+	ids := strings.NewReplacer("/runs/:id", "/runs/sample-checkout-agent-090", "/evals/:id",
+		"/evals/sample-support-agent-200", "/agents/:id", "/agents/sample-checkout-agent",
+		"/datasets/:id", "/datasets/sample-checkout-suite", "/teams/:id", "/teams/Payments",
+		"/schedules/:id", "/schedules/"+app.Get("/evals/schedules/").Text("0.id"))
 	sums := regexp.MustCompile(`(\.\d{9})\d+`) // the order of adding floats may differ
 	for _, r := range app.Server.Router.Routes {
-		if path := ids.Replace(r.Path) + "?format=json"; r.Kind == route.Page && r.Need != eval.Public && !strings.HasPrefix(path, "/live") && !strings.HasPrefix(path, "/settings/audit") {
+		if path := ids.Replace(r.Path) + "?format=json"; r.Kind == route.Page && r.Need != eval.Public &&
+			!strings.HasPrefix(path, "/live") && !strings.HasPrefix(path, "/settings/audit") {
 			if was, is := app.Get(path).Body, restored.Get(path).Body; sums.ReplaceAllString(was, "$1") != sums.ReplaceAllString(is, "$1") {
 				t.Errorf("%s differs after the restore:\n%s\n%s", path, eval.Preview(was, 300), eval.Preview(is, 300))
 			}

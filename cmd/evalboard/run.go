@@ -56,7 +56,12 @@ func (a *app) run(cmd *cobra.Command, paths []string, o *runOptions) error {
 	if e.Config, err = o.config(cmd.Flags().Changed("threshold"), env); err != nil {
 		return misuse(err)
 	}
-	write, ok := map[string]func(io.Writer, *eval.Run){"": writeTable, "table": writeTable, "json": writeJSON, "summary": writeSummary}[strings.ToLower(o.output)]
+	write, ok := map[string]func(io.Writer, *eval.Run){
+		"":        writeTable,
+		"table":   writeTable,
+		"json":    writeJSON,
+		"summary": writeSummary,
+	}[strings.ToLower(o.output)]
 	if !ok {
 		return misuse(fmt.Errorf("--output must be table, json or summary, not %q", o.output))
 	}
@@ -99,7 +104,8 @@ func readInputs(e *runs.Evaluation, paths []string, evalSet string) error {
 	for i, path := range paths {
 		readers.Go(func() error {
 			if info, err := os.Stat(path); err == nil && info.Size() > eval.MaxBodyBytes {
-				files[i] = runs.File{Name: filepath.Base(path), Err: fmt.Errorf("it is larger than the limit of %d MiB", eval.MaxBodyBytes>>20)}
+				files[i] = runs.File{Name: filepath.Base(path),
+					Err: fmt.Errorf("it is larger than the limit of %d MiB", eval.MaxBodyBytes>>20)}
 				return nil
 			}
 			data, err := os.ReadFile(path)

@@ -44,7 +44,14 @@ func (o *runOptions) config(hasThreshold bool, env grade.Env) (runs.Config, erro
 			}
 		}
 	}
-	return runs.Config{Evaluators: specs, TraceFormat: o.format, Labels: labels, Track: new(!o.noTrack), RetainTrace: o.retain, Name: o.name}.Resolve(env)
+	return runs.Config{
+		Evaluators:  specs,
+		TraceFormat: o.format,
+		Labels:      labels,
+		Track:       new(!o.noTrack),
+		RetainTrace: o.retain,
+		Name:        o.name,
+	}.Resolve(env)
 }
 
 // readFile reads the YAML config. A path in it is relative to the file, or else to the working folder.

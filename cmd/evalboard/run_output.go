@@ -42,12 +42,35 @@ type metricOutput struct {
 }
 
 func writeJSON(w io.Writer, r *eval.Run) {
-	out := runOutput{Traces: nil, Errors: r.Info.Errors, Warnings: r.Info.Warnings, UncoveredCases: r.Info.UncoveredCases, Performance: r.Info.Performance, RunID: r.ID}
+	out := runOutput{
+		Traces:         nil,
+		Errors:         r.Info.Errors,
+		Warnings:       r.Info.Warnings,
+		UncoveredCases: r.Info.UncoveredCases,
+		Performance:    r.Info.Performance,
+		RunID:          r.ID,
+	}
 	for i, results := range api.ResultsByItem(r) {
 		item := r.Items[i]
-		t := traceOutput{TraceID: item.TraceID, CaseID: item.CaseID, NumInvocations: item.Performance.Counts.Invocations, Warnings: item.Warnings, Metrics: nil, Performance: item.Performance}
+		t := traceOutput{
+			TraceID:        item.TraceID,
+			CaseID:         item.CaseID,
+			NumInvocations: item.Performance.Counts.Invocations,
+			Warnings:       item.Warnings,
+			Metrics:        nil,
+			Performance:    item.Performance,
+		}
 		for _, res := range results {
-			t.Metrics = append(t.Metrics, metricOutput{Name: res.Grader, Score: res.Score, Status: api.EvalStatus(res), PerTurn: res.Detail.PerTurn, DurationMS: res.Detail.DurationMS, Error: api.ErrorOf(res), Reasoning: res.Reasoning, Details: api.Details(res)})
+			t.Metrics = append(t.Metrics, metricOutput{
+				Name:       res.Grader,
+				Score:      res.Score,
+				Status:     api.EvalStatus(res),
+				PerTurn:    res.Detail.PerTurn,
+				DurationMS: res.Detail.DurationMS,
+				Error:      api.ErrorOf(res),
+				Reasoning:  res.Reasoning,
+				Details:    api.Details(res),
+			})
 		}
 		out.Traces = append(out.Traces, t)
 	}
@@ -64,9 +87,11 @@ func score(s *float64) string {
 func writeTable(w io.Writer, r *eval.Run) {
 	for i, results := range api.ResultsByItem(r) {
 		item := r.Items[i]
-		fmt.Fprintf(w, "Trace %s  case: %s  turns: %d  tokens: %d\n", item.TraceID, plain(cmp.Or(item.CaseID, "-")), item.Performance.Counts.Invocations, item.Performance.Tokens.Total)
+		fmt.Fprintf(w, "Trace %s  case: %s  turns: %d  tokens: %d\n", item.TraceID,
+			plain(cmp.Or(item.CaseID, "-")), item.Performance.Counts.Invocations, item.Performance.Tokens.Total)
 		for _, res := range results {
-			line := fmt.Sprintf("  %-7s  %5s  %-26s  %s", strings.ToUpper(string(res.Status)), score(res.Score), plain(res.Grader), plain(eval.Preview(res.Reasoning, 400)))
+			line := fmt.Sprintf("  %-7s  %5s  %-26s  %s", strings.ToUpper(string(res.Status)),
+				score(res.Score), plain(res.Grader), plain(eval.Preview(res.Reasoning, 400)))
 			fmt.Fprintln(w, strings.TrimRight(line, " "))
 			spec, _ := r.Grader(res.Grader)
 			for turn, c := range res.Detail.Comparisons {
@@ -92,7 +117,8 @@ func diffLines(turn int, calls []grade.CallDiff) (lines []string) {
 		}
 		for _, arg := range call.Args {
 			if arg.Differs {
-				lines = append(lines, fmt.Sprintf("%s%s should be %s, was %s", where, arg.Path, cmp.Or(arg.Expected, "absent"), cmp.Or(arg.Actual, "absent")))
+				lines = append(lines, fmt.Sprintf("%s%s should be %s, was %s", where,
+					arg.Path, cmp.Or(arg.Expected, "absent"), cmp.Or(arg.Actual, "absent")))
 			}
 		}
 	}
@@ -103,7 +129,8 @@ func writeSummary(w io.Writer, r *eval.Run) {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "METRIC\tSCORE\tPASSED\tFAILED\tERRORED\tSKIPPED\tPENDING")
 	for _, g := range r.GraderTallies() {
-		fmt.Fprintf(table, "%s\t%s\t%d\t%d\t%d\t%d\t%d\n", plain(g.Grader), score(g.Score()), g.Passed, g.Failed, g.Errored, g.Skipped, g.Pending)
+		fmt.Fprintf(table, "%s\t%s\t%d\t%d\t%d\t%d\t%d\n", plain(g.Grader),
+			score(g.Score()), g.Passed, g.Failed, g.Errored, g.Skipped, g.Pending)
 	}
 	table.Flush()
 	if cases := r.Info.UncoveredCases; len(cases) > 0 {

@@ -33,7 +33,11 @@ func (p *progress) Read(buffer []byte) (int, error) {
 }
 
 func (a *app) importCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "import FILE...", Short: "Import promptfoo, Inspect AI or ADK results, tables of scores, or an export", Args: cobra.MinimumNArgs(1)}
+	cmd := &cobra.Command{
+		Use:   "import FILE...",
+		Short: "Import promptfoo, Inspect AI or ADK results, tables of scores, or an export",
+		Args:  cobra.MinimumNArgs(1),
+	}
 	q := newQuery(cmd)
 	q.flag("agent", "agent", "the agent, where the file names none")
 	q.flag("dataset", "dataset", "the dataset")
@@ -51,7 +55,11 @@ func (a *app) importCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			files = append(files, client.File{Field: "files", Name: filepath.Base(path), Content: &progress{Reader: file, name: path, out: cmd.ErrOrStderr(), size: info.Size()}})
+			files = append(files, client.File{
+				Field:   "files",
+				Name:    filepath.Base(path),
+				Content: &progress{Reader: file, name: path, out: cmd.ErrOrStderr(), size: info.Size()},
+			})
 		}
 		contentType, body := client.Form(nil, files...)
 		resp, err := a.client().Do(cmd.Context(), http.MethodPost, "/api/import?"+q.encode().Encode(), contentType, body)

@@ -100,7 +100,8 @@ func (t Tools) Restore(ctx context.Context, path string, overwrite bool) error {
 	script, feed := io.Pipe()
 	go func() {
 		// COMMIT goes only after the whole backup has been read, so a damaged one changes nothing.
-		_, err := fmt.Fprintf(feed, "BEGIN;\nSET client_min_messages = warning;\nDROP SCHEMA IF EXISTS %s CASCADE;\n", pgx.Identifier{t.Store.Schema}.Sanitize())
+		_, err := fmt.Fprintf(feed, "BEGIN;\nSET client_min_messages = warning;\nDROP SCHEMA IF EXISTS %s CASCADE;\n",
+			pgx.Identifier{t.Store.Schema}.Sanitize())
 		restore := t.command(ctx, "pg_restore", false, "--no-owner", "--no-privileges", "--file=-", "--", path)
 		restore.Stdout = feed
 		if err == nil {

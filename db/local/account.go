@@ -38,7 +38,8 @@ func prepareFolder(dir string) (account, error) {
 		return a, err
 	}
 	if a.command(context.Background(), "test", "-x", dir).Run() != nil {
-		return a, fmt.Errorf("as root, Postgres runs as user %d, who cannot reach %s; choose a --data-dir outside private folders, such as /var/lib/evalboard", a.Uid, dir)
+		return a, fmt.Errorf("as root, Postgres runs as user %d, who cannot reach %s; "+
+			"choose a --data-dir outside private folders, such as /var/lib/evalboard", a.Uid, dir)
 	}
 	return a, nil
 }

@@ -30,7 +30,9 @@ const oldestMajor, defaultMajor = 14, 17
 // of its major version, or for a new folder the newest; else ones fetched into it.
 func serverPrograms(ctx context.Context, o Options) (string, error) {
 	wanted, _ := strconv.Atoi(majorVersion(o.Dir)) // 0 for a new folder
-	if dir := findInstalled(ctx, "postgres", func(major int) bool { return major == wanted || (wanted == 0 && major >= oldestMajor) }); dir != "" {
+	if dir := findInstalled(ctx, "postgres", func(major int) bool {
+		return major == wanted || (wanted == 0 && major >= oldestMajor)
+	}); dir != "" {
 		return dir, nil
 	}
 	return fetch(ctx, o, cmp.Or(wanted, defaultMajor))
@@ -79,7 +81,8 @@ func fetch(ctx context.Context, o Options, major int) (string, error) {
 		} else if majorVersion(o.Dir) != "" {
 			install += fmt.Sprint("-", major)
 		}
-		return "", fmt.Errorf("no Postgres %d is installed, and fetching one failed (%w); install it with `%s`, or set AGENTEVALS_DATABASE_URL", major, err, install)
+		return "", fmt.Errorf("no Postgres %d is installed, and fetching one failed (%w); "+
+			"install it with `%s`, or set AGENTEVALS_DATABASE_URL", major, err, install)
 	}
 	// As root, another user has to run what we unpacked.
 	err = filepath.WalkDir(cache, func(path string, entry fs.DirEntry, err error) error {

@@ -17,7 +17,8 @@ func TestFetchRefusesAWrongArchive(t *testing.T) {
 	}))
 	defer mirror.Close()
 	_, err := fetch(t.Context(), Options{Dir: t.TempDir(), Mirror: mirror.URL}, defaultMajor)
-	if err == nil || !regexp.MustCompile(`(?i)(checksum|sha.?256).*install it with .(apt-get|brew) install postgresql`).MatchString(err.Error()) || len(asked) == 0 {
+	if err == nil || !regexp.MustCompile(`(?i)(checksum|sha.?256).*install it with .(apt-get|brew) install postgresql`).
+		MatchString(err.Error()) || len(asked) == 0 {
 		t.Errorf("got %v", err)
 	}
 }
