@@ -92,7 +92,8 @@ func (t *Tx) DeleteAgent(ctx context.Context, a *eval.Agent) error {
 	delete(t.ledger.agents, a.Key)
 	maps.DeleteFunc(t.ledger.buckets, func(k bucketKey, _ Sums) bool { return k.AgentKey == a.Key })
 	maps.DeleteFunc(t.ledger.stale, func(k SeriesKey, _ time.Time) bool { return k.AgentKey == a.Key })
-	return t.exec(ctx, `WITH gone AS (DELETE FROM agents WHERE key = ?0 AND org_id = ?1 AND NOT EXISTS (SELECT FROM parts WHERE agent_key = ?0) RETURNING key),
+	return t.exec(ctx, `WITH gone AS (DELETE FROM agents WHERE key = ?0 AND org_id = ?1
+			AND NOT EXISTS (SELECT FROM parts WHERE agent_key = ?0) RETURNING key),
 		standing AS (DELETE FROM standings WHERE agent_key IN (TABLE gone)),
 		pairs AS (DELETE FROM series WHERE agent_key IN (TABLE gone))
 		DELETE FROM rollups WHERE agent_key IN (TABLE gone)`, a.Key, t.Org)

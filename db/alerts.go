@@ -18,8 +18,8 @@ func (q Queries) Channel(ctx context.Context, org, id string) (eval.Channel, err
 
 // AddChannel stores a channel.
 func (t *Tx) AddChannel(ctx context.Context, c eval.Channel) error {
-	return t.exec(ctx, `INSERT INTO channels VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`, c.ID,
-		t.Org, c.Name, c.Kind, c.Origin, c.Team, c.AgentID, text(c.Events), c.Sealed)
+	return t.exec(ctx, `INSERT INTO channels VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+		c.ID, t.Org, c.Name, c.Kind, c.Origin, c.Team, c.AgentID, text(c.Events), c.Sealed)
 }
 
 // DeleteChannel deletes a channel with its deliveries.

@@ -10,7 +10,8 @@ import (
 	"evalboard/app/eval"
 )
 
-const selectChanges = `SELECT c.id, c.org_id, a.id AS agent_id, a.name AS agent_name, coalesce(d.id, '') AS dataset_id, coalesce(d.name, '') AS dataset_name,
+const selectChanges = `SELECT c.id, c.org_id, a.id AS agent_id, a.name AS agent_name,
+	coalesce(d.id, '') AS dataset_id, coalesce(d.name, '') AS dataset_name,
 	run_id, last_before_run_id, started_at, detected_at_run_id, detected_at, detected_key, segment_at, segment_key, direction, before, after,
 	labels_changed, cases, measure_changed, acknowledged_by, recovered_at
 	FROM changes c JOIN agents a ON a.key = c.agent_key LEFT JOIN datasets d ON d.key = c.dataset_key WHERE `

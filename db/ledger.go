@@ -98,9 +98,11 @@ var (
 
 // deleteEmptyRollups takes the keys of buckets that have lost runs.
 const deleteEmptyRollups = `DELETE FROM rollups WHERE ctid = ANY(array(
-	SELECT (SELECT ctid FROM rollups WHERE (agent_key, by_grader, day, dataset_key, org_id, grader) = (u.agent, u.by_grader, u.day, u.dataset, u.org, u.grader)
+	SELECT (SELECT ctid FROM rollups
+		WHERE (agent_key, by_grader, day, dataset_key, org_id, grader) = (u.agent, u.by_grader, u.day, u.dataset, u.org, u.grader)
 		AND passed + failed + errored = 0)
-	FROM unnest($1::int8[], $2::int8[], $3::timestamptz[], $4::bool[], $5::text[], $6::text[]) AS u (agent, dataset, day, by_grader, org, grader)))`
+	FROM unnest($1::int8[], $2::int8[], $3::timestamptz[], $4::bool[], $5::text[], $6::text[])
+		AS u (agent, dataset, day, by_grader, org, grader)))`
 
 const upsertStandings = `INSERT INTO standings
 	SELECT a.key, w.recent, CASE WHEN w.n = 2 * $1::int THEN w.prior END,
@@ -110,7 +112,8 @@ const upsertStandings = `INSERT INTO standings
 		SELECT count(*) AS n, avg(score) FILTER (WHERE place <= $1) AS recent, avg(score) FILTER (WHERE place > $1) AS prior
 		FROM unnest(array(SELECT score FROM parts WHERE agent_key = a.key AND counted AND score IS NOT NULL
 			ORDER BY started_at DESC, run_key DESC LIMIT 2 * $1)) WITH ORDINALITY AS newest (score, place)) w
-	ON CONFLICT (agent_key) DO UPDATE SET recent_mean = excluded.recent_mean, prior_mean = excluded.prior_mean, last_run_at = excluded.last_run_at`
+	ON CONFLICT (agent_key) DO UPDATE
+		SET recent_mean = excluded.recent_mean, prior_mean = excluded.prior_mean, last_run_at = excluded.last_run_at`
 
 // settle queues the ledger's writes, as a transaction's last step. An org's writers take turns from
 // here to their commit, so they cannot deadlock on rollups, and each sees the others' runs.

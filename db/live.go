@@ -186,11 +186,14 @@ func (b LiveBuffer) Sweep(ctx context.Context, cutoff time.Time) error {
 	for {
 		dropped, err := one[int](ctx, b.Store.Queries, "", `WITH gone AS (
 				DELETE FROM live_traces WHERE (org_id, trace_id) IN (SELECT org_id, trace_id FROM live_traces t WHERE last_at < ?0
-					AND NOT EXISTS (SELECT FROM live_traces WHERE session_id = t.session_id AND org_id || '' = t.org_id AND last_at >= ?0) LIMIT ?1 FOR UPDATE SKIP LOCKED)
+					AND NOT EXISTS (SELECT FROM live_traces WHERE session_id = t.session_id AND org_id || '' = t.org_id AND last_at >= ?0)
+					LIMIT ?1 FOR UPDATE SKIP LOCKED)
 				RETURNING org_id, trace_id, session_id, bytes),
 			chunks AS (DELETE FROM live_chunks c USING gone WHERE (c.org_id, c.trace_id) = (gone.org_id, gone.trace_id)),
-			names AS (DELETE FROM live_names n USING gone WHERE n.org_id = gone.org_id COLLATE "default" AND n.id = gone.session_id COLLATE "default"),
-			usage AS (UPDATE live_usage u SET bytes = u.bytes - freed.bytes FROM (SELECT org_id, sum(bytes) AS bytes FROM gone GROUP BY 1) freed
+			names AS (DELETE FROM live_names n USING gone
+				WHERE n.org_id = gone.org_id COLLATE "default" AND n.id = gone.session_id COLLATE "default"),
+			usage AS (UPDATE live_usage u SET bytes = u.bytes - freed.bytes
+				FROM (SELECT org_id, sum(bytes) AS bytes FROM gone GROUP BY 1) freed
 				WHERE u.org_id = freed.org_id COLLATE "default")
 			SELECT count(*) FROM gone`, cutoff, batch)
 		if err != nil || dropped < batch {

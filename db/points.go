@@ -36,13 +36,13 @@ func (q Queries) points(ctx context.Context, s Selection, page Page, graders str
 	var p Point
 	var tallies []byte
 	parts := s.page(page, "p.org_id", "p.agent_key", "p.score", "p.verdict", "p.tracked", "p.latency_ms", graders)
-	err = q.prepared(ctx, `SELECT * FROM (`+parts.sql+`) p, LATERAL (SELECT id, name, cost_usd, finished_at
-		FROM runs WHERE key = p.run_key LIMIT 1) r`,
-		parts.args, []any{&p.StartedAt, &p.RunKey, &p.Seq, &p.OrgID, &p.AgentKey, &p.Score, (*string)(&p.Verdict), &p.Tracked, &p.LatencyMS,
-			&tallies, &p.RunID, &p.Name, &p.CostUSD, &p.FinishedAt}, func() error {
-			points = append(points, p)
-			return decode(tallies, &points[len(points)-1].Graders)
-		})
+	query := `SELECT * FROM (` + parts.sql + `) p, LATERAL (SELECT id, name, cost_usd, finished_at FROM runs WHERE key = p.run_key LIMIT 1) r`
+	into := []any{&p.StartedAt, &p.RunKey, &p.Seq, &p.OrgID, &p.AgentKey, &p.Score, (*string)(&p.Verdict), &p.Tracked, &p.LatencyMS,
+		&tallies, &p.RunID, &p.Name, &p.CostUSD, &p.FinishedAt}
+	err = q.prepared(ctx, query, parts.args, into, func() error {
+		points = append(points, p)
+		return decode(tallies, &points[len(points)-1].Graders)
+	})
 	slices.SortFunc(points, func(a, b Point) int { return a.Compare(b.Position) })
 	return points, err
 }

@@ -35,7 +35,8 @@ func (q Queries) eachResult(ctx context.Context, from string, args []any, each f
 	var key int64
 	var row eval.Result
 	var detail, review []byte
-	return q.prepared(ctx, `SELECT results.run_key, results.seq, part, item, trial, measure, score, status, case_id, grader, reasoning, detail, review FROM `+from, args,
+	return q.prepared(ctx, `SELECT results.run_key, results.seq, part, item, trial, measure, score, status, case_id, grader,
+		reasoning, detail, review FROM `+from, args,
 		[]any{&key, &row.Seq, &row.Part, &row.Item, &row.Trial, &row.Measure, &row.Score,
 			(*string)(&row.Status), &row.CaseID, &row.Grader, &row.Reasoning, &detail, &review},
 		func() error {
@@ -104,7 +105,8 @@ func (q Queries) Outcomes(ctx context.Context, runs ...*eval.Run) (outcomes []Ou
 		size += r.Tally().Total()
 	}
 	outcomes, scores := make([]Outcome, 0, size), make([]float64, 0, size)
-	err = q.prepared(ctx, `SELECT run_key, seq, part, item, trial, case_id, grader, status, score, measure, coalesce(review::text LIKE '%"secondOpinion":true%', false)
+	err = q.prepared(ctx, `SELECT run_key, seq, part, item, trial, case_id, grader, status, score, measure,
+			coalesce(review::text LIKE '%"secondOpinion":true%', false)
 		FROM unnest($1::int8[]) AS u (key), LATERAL (SELECT * FROM results WHERE run_key = u.key ORDER BY seq) results`, []any{keys},
 		[]any{&o.RunKey, &o.Seq, &o.Part, &o.Item, &o.Trial, &o.CaseID,
 			&o.Grader, (*string)(&o.Status), &score, &o.Measure, &o.SecondOpinion},

@@ -40,7 +40,8 @@ func (q Queries) DueSchedules(ctx context.Context, now time.Time) ([]eval.Schedu
 
 // PutSchedule creates or replaces a schedule.
 func (t *Tx) PutSchedule(ctx context.Context, s *eval.Schedule) error {
-	const columns = `(name, team, request, dataset_id, trials, interval_hours, next_run_at, enabled, created_at, last_eval_id, problem, sample, org_id, id)`
+	const columns = `(name, team, request, dataset_id, trials, interval_hours, next_run_at, enabled, created_at,
+		last_eval_id, problem, sample, org_id, id)`
 	values := bun.List([]any{s.Name, s.Team, s.Request, s.DatasetID, s.Trials, s.IntervalHours,
 		s.NextRunAt, s.Enabled, s.CreatedAt, s.LastEvalID, s.Problem, s.Sample, t.Org, s.ID})
 	return t.exec(ctx, `INSERT INTO schedules `+columns+` VALUES (?0) ON CONFLICT (id) DO UPDATE SET `+columns+` = (?0)`, values)

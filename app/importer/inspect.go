@@ -124,7 +124,9 @@ func (l *inspectLog) emit(o Options, emit Emit) (err error) {
 	r.Name = name(task)
 	r.Dataset.ID = name(cmp.Or(o.Dataset, task))
 	r.Parts[0].Agent.Name = name(cmp.Or(o.Agent, model))
-	r.Labels["model"], r.Labels["commit"], r.Labels["task_version"] = name(model), name(spec.Get("revision.commit").Str), name(text(spec.Get("task_version")))
+	r.Labels["model"] = name(model)
+	r.Labels["commit"] = name(spec.Get("revision.commit").Str)
+	r.Labels["task_version"] = name(text(spec.Get("task_version")))
 	if r.StartedAt, err = timeOf("eval.created", cmp.Or(stats.Get("started_at").Str, spec.Get("created").Str)); err != nil {
 		return err
 	}

@@ -27,7 +27,8 @@ const Life = 2 * time.Hour
 // Buffer holds live records: in Postgres, or in memory in stateless mode.
 type Buffer interface {
 	// Append shows admit what is held of those traces and names, and keeps what it returns, all or none.
-	Append(ctx context.Context, org string, traceIDs []string, names []eval.LiveName, admit func(eval.LiveState) ([]eval.LiveTrace, []eval.LiveChunk)) error
+	Append(ctx context.Context, org string, traceIDs []string, names []eval.LiveName,
+		admit func(eval.LiveState) ([]eval.LiveTrace, []eval.LiveChunk)) error
 	Recent(ctx context.Context, org string, sessions int) ([]eval.LiveTrace, error)
 	Traces(ctx context.Context, org, session string) ([]eval.LiveTrace, error)
 	Chunks(ctx context.Context, org, session string) ([][]byte, error)

@@ -2,6 +2,7 @@ package sample
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -14,7 +15,11 @@ import (
 	"evalboard/db"
 )
 
-const checkoutSuite = "sample-checkout-suite"
+const (
+	checkoutSuite = "sample-checkout-suite"
+	// seed is one whose noise raises no false alarm, so the sample shows only the changes put into it.
+	seed = "a"
+)
 
 // generator makes the same history every time, ending at now.
 type generator struct {
@@ -25,7 +30,9 @@ type generator struct {
 }
 
 // each adds perDay runs a day for an agent. fill gets each run and its age in days.
+// An agent has its own random numbers, so a change to one story leaves the others as they are.
 func (g *generator) each(agent, team, workType string, perDay int, fill func(r *eval.Run, age float64)) {
+	g.rand = rand.New(rand.NewChaCha8(sha256.Sum256([]byte(seed + agent))))
 	for i := days*perDay - 1; i >= 0; i-- {
 		age := (float64(i) + 0.05 + 0.2*g.rand.Float64()) / float64(perDay)
 		start := g.now.Add(-time.Duration(age * float64(db.Day)))

@@ -3,7 +3,6 @@ package sample
 
 import (
 	"context"
-	"math/rand/v2"
 	"slices"
 
 	"evalboard/app/detect"
@@ -26,7 +25,7 @@ func (s *Service) Load(ctx context.Context, actor eval.Actor) error {
 		if loaded, err := tx.HasSample(ctx, actor.Org); err != nil || loaded {
 			return err
 		}
-		g := generator{ctx: ctx, rand: rand.New(rand.NewPCG(7, 11)), now: tx.Now}
+		g := generator{ctx: ctx, now: tx.Now}
 		if err := g.history(); err != nil {
 			return err
 		}

@@ -237,6 +237,8 @@ func TestSampleDataComesAndGoesAlone(t *testing.T) {
 	app.Get("/").Says("checkout-agent dropped", "the model changed from model-large to model-small", "coupon-", "Remove sample data")
 	app.Get("/api/agents/sample-support-agent/changes").
 		Has("changes.#.direction", []string{"rise"}, "changes.0.labelsChanged.prompt.to", "v2")
+	app.Get("/api/agents/sample-checkout-agent/changes").Has("changes.#.runId", []string{"sample-checkout-agent-085"})
+	app.Get("/?format=json").Has("totalRegressions", 1)
 	app.Get("/datasets/sample-search-suite?format=json").Has("grid.broken", 1, "grid.flaky", 2)
 	app.Form("/sample/remove").Is(303)
 	app.Get("/evals/trends").Has("@this", eval.JSON(before))

@@ -43,7 +43,8 @@ func measureGrowth(o options) {
 		{"Spans in an uploaded trace", 5000, func(s *server, n int) float64 {
 			var file bytes.Buffer
 			for i := range n {
-				fmt.Fprintf(&file, `{"traceId": "%032x", "spanId": "%016x", "startTimeUnixNano": %[2]d, "attributes": {"gen_ai.input.messages": [{"role": "user", "content": "Question %[2]d"}]}}`+"\n", 1, i+1)
+				fmt.Fprintf(&file, `{"traceId": "%032x", "spanId": "%016x", "startTimeUnixNano": %[2]d, `+
+					`"attributes": {"gen_ai.input.messages": [{"role": "user", "content": "Question %[2]d"}]}}`+"\n", 1, i+1)
 			}
 			contentType, body := form(url.Values{"config": {"{}"}}, client.File{Field: "trace_files", Name: "long.jsonl", Content: &file})
 			return timed(func() { send(s.Client, http.MethodPost, "/api/evaluate", contentType, body) })

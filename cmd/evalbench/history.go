@@ -86,8 +86,9 @@ func (h *history) runJSON(r *rand.Rand, i, agent int, now time.Time) string {
 	if r.IntN(500) == 0 {
 		grades[4] = `{"graderId":"judge","caseId":"case-0","error":"timeout"}`
 	}
-	return fmt.Sprintf(`{"id":"run-%07d","agentCardId":"agent-%d","team":"team-%d","datasetId":"suite-%d","startedAt":%q,"elapsedMs":%d,"costUsd":0.01,`+
-		`"labels":{"model":%q,"commit":"c%d"},"gradeResults":[%s]}`, i, agent, agent%60, agent%100,
+	return fmt.Sprintf(`{"id":"run-%07d","agentCardId":"agent-%d","team":"team-%d","datasetId":"suite-%d","startedAt":%q,`+
+		`"elapsedMs":%d,"costUsd":0.01,"labels":{"model":%q,"commit":"c%d"},"gradeResults":[%s]}`,
+		i, agent, agent%60, agent%100,
 		now.Add(-time.Duration(age*365*24*float64(time.Hour))).Format(time.RFC3339Nano),
 		1000+r.IntN(9000), model, i/20, strings.Join(grades, ","))
 }

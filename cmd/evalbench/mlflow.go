@@ -28,7 +28,8 @@ func measureMLflow(address string) (f mlflowFigures) {
 	f.runs = rate(4, 3000, func(int) {
 		now := time.Now().UnixMilli()
 		id := gjson.GetBytes(call("create", `{"experiment_id": "0", "start_time": %d}`, now), "run.info.run_id").Str
-		call("log-batch", `{"run_id": %q, "metrics": [{"key": "tests", "value": 1, "timestamp": %d}, {"key": "judge", "value": 0.7, "timestamp": %[2]d}]}`, id, now)
+		call("log-batch", `{"run_id": %q, "metrics": [{"key": "tests", "value": 1, "timestamp": %d},
+			{"key": "judge", "value": 0.7, "timestamp": %[2]d}]}`, id, now)
 		call("update", `{"run_id": %q, "status": "FINISHED", "end_time": %d}`, id, now)
 	})
 	search := func(n int) float64 {

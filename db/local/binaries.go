@@ -30,9 +30,8 @@ const oldestMajor, defaultMajor = 14, 17
 // of its major version, or for a new folder the newest; else ones fetched into it.
 func serverPrograms(ctx context.Context, o Options) (string, error) {
 	wanted, _ := strconv.Atoi(majorVersion(o.Dir)) // 0 for a new folder
-	if dir := findInstalled(ctx, "postgres", func(major int) bool {
-		return major == wanted || (wanted == 0 && major >= oldestMajor)
-	}); dir != "" {
+	fits := func(major int) bool { return major == wanted || (wanted == 0 && major >= oldestMajor) }
+	if dir := findInstalled(ctx, "postgres", fits); dir != "" {
 		return dir, nil
 	}
 	return fetch(ctx, o, cmp.Or(wanted, defaultMajor))

@@ -113,8 +113,8 @@ func initialise(ctx context.Context, bin, data string, owner account) error {
 	if err := errors.Join(os.RemoveAll(fresh), owner.own(fresh)); err != nil {
 		return err
 	}
-	out, err := owner.command(ctx, filepath.Join(bin, "initdb"), "-D", fresh, "-U",
-		"evalboard", "--auth=trust", "--encoding=UTF8", "--locale=C").CombinedOutput()
+	args := []string{"-D", fresh, "-U", "evalboard", "--auth=trust", "--encoding=UTF8", "--locale=C"}
+	out, err := owner.command(ctx, filepath.Join(bin, "initdb"), args...).CombinedOutput()
 	if err != nil {
 		return fmt.Errorf("initdb: %w: %s", err, out)
 	}
