@@ -43,6 +43,14 @@ func (q Queries) AgentChanges(ctx context.Context, a *eval.Agent, since time.Tim
 		ORDER BY started_at DESC, c.id DESC LIMIT ?) latest ORDER BY started_at, id`, a.Key, since, limit)
 }
 
+// ChangesBefore lists an agent's changes newest first, from just before a place or else from the end.
+// A change's place is its start, and its id in place of a run key.
+func (q Queries) ChangesBefore(ctx context.Context, a *eval.Agent, place *Position, limit int) ([]eval.Change, error) {
+	edge := eval.Or(place, Position{StartedAt: endOfTime})
+	return all[eval.Change](ctx, q, selectChanges+`c.agent_key = ? AND (started_at, c.id) < (?, ?)
+		ORDER BY started_at DESC, c.id DESC LIMIT ?`, a.Key, edge.StartedAt, edge.RunKey, limit)
+}
+
 // SeriesChanges lists a series' changes in the order of detection: the latest few from before a time, and all since.
 func (t *Tx) SeriesChanges(ctx context.Context, series SeriesKey, since time.Time) ([]eval.Change, error) {
 	const earlier = 8

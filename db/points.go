@@ -35,6 +35,7 @@ func (q Queries) PointsWithGraders(ctx context.Context, s Selection, page Page) 
 func (q Queries) points(ctx context.Context, s Selection, page Page, graders string) (points []Point, err error) {
 	var p Point
 	var tallies []byte
+	points = make([]Point, 0, page.Limit)
 	parts := s.page(page, "p.org_id", "p.agent_key", "p.score", "p.verdict", "p.tracked", "p.latency_ms", graders)
 	query := `SELECT * FROM (` + parts.sql + `) p, LATERAL (SELECT id, name, cost_usd, finished_at FROM runs WHERE key = p.run_key LIMIT 1) r`
 	into := []any{&p.StartedAt, &p.RunKey, &p.Seq, &p.OrgID, &p.AgentKey, &p.Score, (*string)(&p.Verdict), &p.Tracked, &p.LatencyMS,

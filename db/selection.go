@@ -3,7 +3,6 @@ package db
 import (
 	"context"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 	"time"
@@ -71,18 +70,25 @@ func (q Queries) Select(ctx context.Context, f Filter) (Selection, error) {
 	if len(conditions) == 1 {
 		return s.following(conditions[0]), nil
 	}
-	// The rarest condition leads, and the others are checked on what it finds.
-	const enoughToTell = 2000
-	var rarest Selection
-	fewest := math.MaxInt
+	return q.rarest(ctx, s, conditions)
+}
+
+// rarest lets the rarest condition lead, so that the others are checked on as few parts as can be.
+// That is the one with the fewest entries, or of those with plenty, the one whose newest reach back furthest.
+func (q Queries) rarest(ctx context.Context, s Selection, conditions [][]term) (rarest Selection, err error) {
+	const plenty = 400
+	fewest, furthest := plenty, endOfTime
 	for _, condition := range conditions {
+		var n int
+		var reach time.Time
 		candidate := s.following(condition)
-		n, err := q.count(ctx, candidate.entries(min(fewest, enoughToTell)))
+		newest := candidate.entries(fewest)
+		err := q.preparedRow(ctx, `SELECT count(*), coalesce(min(started_at), now()) FROM (`+newest.sql+`) newest`, newest.args, &n, &reach)
 		if err != nil {
 			return s, err
 		}
-		if n < fewest {
-			rarest, fewest = candidate, n
+		if n < fewest || (n == plenty && reach.Before(furthest)) {
+			rarest, fewest, furthest = candidate, n, reach
 		}
 	}
 	return rarest, nil

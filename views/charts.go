@@ -3,6 +3,7 @@ package views
 import (
 	"cmp"
 	"html/template"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -148,6 +149,7 @@ func lineChart(label, unit string, v any) Chart {
 		lines = []insight.Line{v.(insight.Line)}
 	}
 	c := newTimeChart(several, unit == "" || unit == "%")
+	c.MultiSeries = slices.Grow(c.MultiSeries, len(lines))
 	for _, l := range lines {
 		c.line(l)
 	}

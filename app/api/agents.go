@@ -1,8 +1,6 @@
 package api
 
 import (
-	"time"
-
 	"evalboard/app/eval"
 	"evalboard/app/insight"
 	"evalboard/app/route"
@@ -22,8 +20,10 @@ type cardList struct {
 	Agents []Card `json:"agents"`
 }
 
-type changeList struct {
-	Changes []eval.Change `json:"changes"`
+// ChangesOf is the input of the list of an agent's changes.
+type ChangesOf struct {
+	ByID
+	insight.ChangeQuery
 }
 
 // ChangeRef is the input of a route about one change of an agent.
@@ -50,12 +50,12 @@ func (a *API) agentRoutes() {
 			return none{}, a.Runs.DeleteAgent(c.Ctx, c.Actor, in.ID)
 		})
 	handle(g, answers("GET /api/agents/:id/changes", eval.MayRead, "List where the agent's score shifted, oldest first"),
-		func(c *route.Call, in *ByID) (out changeList, err error) {
+		func(c *route.Call, in *ChangesOf) (insight.ChangeList, error) {
 			agent, err := a.Store.Agent(c.Ctx, c.Actor.Org, in.ID)
-			if err == nil {
-				out.Changes, err = a.Insight.Changes(c.Ctx, agent, time.Time{}, 1000)
+			if err != nil {
+				return insight.ChangeList{}, err
 			}
-			return out, err
+			return a.Insight.Changes(c.Ctx, agent, in.ChangeQuery)
 		})
 	handle(g, noContent("POST /api/agents/:id/changes/:change/acknowledge", eval.MayAdminister, "Take a change off the Overview"),
 		func(c *route.Call, in *ChangeRef) (none, error) {

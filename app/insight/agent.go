@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 	"strings"
-	"time"
 
 	"evalboard/app/eval"
 	"evalboard/db"
@@ -29,14 +28,6 @@ type AgentView struct {
 	Datasets    []Option      `json:"datasets"`
 	// Disagreement says in words where the fixed rule and the detector differ.
 	Disagreement string `json:"disagreement"`
-}
-
-// Changes returns an agent's latest changes since a time, oldest first, with the runs just written taken into account.
-func (s *Service) Changes(ctx context.Context, a *eval.Agent, since time.Time, limit int) ([]eval.Change, error) {
-	if err := s.Detector.Refresh(ctx, a); err != nil {
-		return nil, err
-	}
-	return s.Store.AgentChanges(ctx, a, since, limit)
 }
 
 // AgentView draws an agent's window.
@@ -64,7 +55,10 @@ func (s *Service) AgentView(ctx context.Context, a *eval.Agent, q AgentQuery) (v
 	v.Latency = Line{Name: "Latency", Runs: runs}.draw(found.runs, meanLatency)
 	v.Graders, v.GraderCount = graderLines(found.graders, runs)
 
-	changes, err := s.Changes(ctx, a, sel.From, 12)
+	if err := s.Detector.Refresh(ctx, a); err != nil {
+		return v, err
+	}
+	changes, err := s.Store.AgentChanges(ctx, a, sel.From, 12)
 	if err != nil {
 		return v, err
 	}

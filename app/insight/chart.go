@@ -75,7 +75,7 @@ func (s *Service) crowded(ctx context.Context, sel db.Selection, limit int) (boo
 // runSamples draws the newest runs that have a verdict. Untracked ones show only when the filter asks for their branch.
 func (s *Service) runSamples(ctx context.Context, sel db.Selection) (samples, error) {
 	points, err := s.Store.PointsWithGraders(ctx, sel, db.Page{Limit: chartRuns + 1})
-	out := samples{cut: len(points) > chartRuns}
+	out := samples{cut: len(points) > chartRuns, runs: make([]sample, 0, len(points)), graders: make([]sample, 0, 2*len(points))}
 	for _, p := range points[max(0, len(points)-chartRuns):] {
 		part := eval.Part{Graders: p.Graders, Verdict: p.Verdict, LatencyMS: p.LatencyMS, Tracked: p.Tracked || sel.Labels["branch"] != ""}
 		if !part.Counted() {
@@ -86,6 +86,7 @@ func (s *Service) runSamples(ctx context.Context, sel db.Selection) (samples, er
 		if !part.InSeries() {
 			continue
 		}
+		at.State = "" // the run's verdict is not a grader's
 		for _, g := range p.Graders {
 			out.graders = append(out.graders, sample{
 				Point:  at,
@@ -135,15 +136,22 @@ func linesFor(n int) int {
 func linesOf[K comparable](
 	samples []sample, group func(sample) K, value func(db.Sums) *float64, start func(K) Line,
 ) (lines []Line, total int) {
-	drawn := map[K]Line{}
-	for i, s := range samples {
-		drawn[group(s)] = drawn[group(s)].draw(samples[i:i+1], value)
+	sizes := map[K]int{}
+	for _, s := range samples {
+		sizes[group(s)]++
 	}
-	for key, points := range drawn {
-		if len(points.Points) > 0 {
-			line := start(key)
-			line.Points = points.Points
-			lines = append(lines, line)
+	drawn := make(map[K]*Line, len(sizes))
+	for key, size := range sizes {
+		drawn[key] = new(start(key))
+		drawn[key].Points = make([]Point, 0, size)
+	}
+	for i, s := range samples {
+		line := drawn[group(s)]
+		*line = line.draw(samples[i:i+1], value)
+	}
+	for _, line := range drawn {
+		if len(line.Points) > 0 {
+			lines = append(lines, *line)
 		}
 	}
 	byName := func(a, b Line) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Runs, b.Runs)) }

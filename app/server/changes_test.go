@@ -52,6 +52,8 @@ func TestAChangeIsFoundExplainedAndClosed(t *testing.T) {
 	if r.Text("changes.0.recoveredAt") == "" {
 		t.Error("the drop did not close")
 	}
+	latest := app.Get("/api/agents/a/changes?limit=1").Has("changes.#.direction", []string{"rise"})
+	app.Get("/api/agents/a/changes?limit=1&cursor="+latest.Text("nextCursor")).Has("changes.#.direction", []string{"drop"}, "nextCursor", nil)
 	for i := 30; i < 38; i++ {
 		app.Do(fmt.Sprint("PATCH /api/evals/runs/a-", i), `{"track": false}`).Is(200)
 	}

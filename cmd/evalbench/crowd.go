@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"encoding/binary"
+	"fmt"
 	"math/rand/v2"
 	"net/http"
 	"strconv"
@@ -33,6 +34,7 @@ func (h *history) crowd() float64 {
 // duringIngest does work while two senders send spans to an org as fast as they are taken, and returns their rate.
 func (h *history) duringIngest(work func()) (spansPerSecond float64) {
 	requests, _ := spanRequests(20)
+	before := h.liveSpans()
 	var stop atomic.Bool
 	var sent atomic.Int64
 	var senders sync.WaitGroup
@@ -48,6 +50,9 @@ func (h *history) duringIngest(work func()) (spansPerSecond float64) {
 	took := timed(work)
 	stop.Store(true)
 	senders.Wait()
+	if stored := h.liveSpans() - before; stored != sent.Load() {
+		panic(fmt.Sprintf("%d spans were sent, and %d stored", sent.Load(), stored))
+	}
 	return float64(sent.Load()) * 1000 / took
 }
 
@@ -56,7 +61,7 @@ func (h *history) measureCrowd() {
 	conn := h.postgres()
 	defer conn.Close(ctx)
 	row("Bare Postgres: the 50 newest rows with their deltas", "%.1f ms", median(21, func() {
-		must(conn.Exec(ctx, `SELECT * FROM (SELECT * FROM agentevals.parts ORDER BY started_at DESC LIMIT 50) p
+		must(conn.Exec(ctx, `SELECT * FROM (SELECT * FROM agentevals.parts WHERE counted ORDER BY started_at DESC LIMIT 50) p
 			JOIN agentevals.runs r ON r.key = p.run_key LEFT JOIN agentevals.standings USING (agent_key)`))
 	}))
 	h.measureFirstRow()
@@ -71,12 +76,17 @@ func (h *history) measureCrowd() {
 // renew gives a request's traces new ids in place, so that sending it again is not a resend.
 func renew(request []byte) {
 	salt := rand.Uint64()
-	for rest := request; ; rest = rest[10:] {
-		i := bytes.Index(rest, []byte("\x00\x00\x00\x00\x00\x00\x00\x00\x12\x08")) // the end of a trace id, and the tag of a span id
-		if i < 0 {
-			return
-		}
-		binary.BigEndian.PutUint64(rest[i-8:], binary.BigEndian.Uint64(rest[i-8:])^salt)
-		rest = rest[i:]
+	pieces := bytes.Split(request, []byte(traceIDEnd))
+	for _, piece := range pieces[:len(pieces)-1] {
+		id := piece[len(piece)-8:]
+		binary.BigEndian.PutUint64(id, binary.BigEndian.Uint64(id)^salt)
 	}
+}
+
+// liveSpans is how many spans the org that takes the ingest has stored.
+func (h *history) liveSpans() (n int64) {
+	conn := h.postgres()
+	defer conn.Close(ctx)
+	check(conn.QueryRow(ctx, `SELECT coalesce(sum(spans), 0) FROM agentevals.live_traces WHERE org_id = $1`, h.orgs[ingestOrg]).Scan(&n))
+	return n
 }

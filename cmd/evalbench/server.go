@@ -78,9 +78,12 @@ func (s *server) command(args ...string) *exec.Cmd {
 // run runs a command, and returns what it printed. Exit code 1 is a verdict of run or gate, and no failure here.
 func (s *server) run(args ...string) string {
 	cmd := s.command(args...)
+	var complaints strings.Builder
+	cmd.Stderr = &complaints
 	out, err := cmd.Output()
-	if isVerdict := args[0] == "run" || args[0] == "gate"; !isVerdict || cmd.ProcessState.ExitCode() != 1 {
-		check(err)
+	isVerdict := (args[0] == "run" || args[0] == "gate") && cmd.ProcessState.ExitCode() == 1
+	if err != nil && !isVerdict {
+		panic(fmt.Errorf("%v: %w: %s", args, err, &complaints))
 	}
 	return strings.TrimSpace(string(out))
 }

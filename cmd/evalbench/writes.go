@@ -24,7 +24,11 @@ import (
 	"evalboard/app/stats"
 )
 
-const spansPerRequest, spanBytes = 500, 2048
+const (
+	spansPerRequest, spanBytes = 500, 2048
+	// traceIDEnd is the second half of every trace id, by which renew finds them.
+	traceIDEnd = "#traceid"
+)
 
 // prose is random words, which compress about as well as a prompt does.
 func prose(r *rand.Rand, n int) string {
@@ -50,6 +54,7 @@ func spanRequests(n int) (requests [][]byte, texts []string) {
 			s := spans.AppendEmpty()
 			if i%10 == 0 {
 				binary.BigEndian.PutUint64(traceID[:], r.Uint64())
+				copy(traceID[8:], traceIDEnd)
 			} else {
 				s.SetParentSpanID(pcommon.SpanID{1})
 			}

@@ -33,6 +33,7 @@ CREATE TABLE changes (
     recovered_at       timestamptz
 );
 CREATE INDEX ON changes (agent_key, dataset_key, detected_at);
+CREATE INDEX ON changes (agent_key, started_at, id);
 CREATE INDEX ON changes (started_at) WHERE direction = 'drop' AND NOT measure_changed AND recovered_at IS NULL AND acknowledged_by = '';
 
 CREATE TABLE baselines (

@@ -1,0 +1,44 @@
+package insight
+
+import (
+	"context"
+	"slices"
+
+	"evalboard/app/eval"
+	"evalboard/db"
+)
+
+// ChangeQuery is a page of an agent's changes.
+type ChangeQuery struct {
+	Limit  *int   `query:"limit" doc:"1 to 1000; default 1000"`
+	Cursor string `query:"cursor"`
+}
+
+// ChangeList is a page of changes, oldest first. The first page has the latest ones.
+type ChangeList struct {
+	Changes    []eval.Change `json:"changes"`
+	NextCursor *string       `json:"nextCursor" doc:"Leads to earlier changes"`
+}
+
+// Changes lists an agent's changes, those in the runs just written included.
+func (s *Service) Changes(ctx context.Context, a *eval.Agent, q ChangeQuery) (list ChangeList, err error) {
+	limit, err := CheckLimit(q.Limit, 1000, 1000)
+	if err != nil {
+		return list, err
+	}
+	place, err := db.ParseCursor(q.Cursor)
+	if err != nil {
+		return list, err
+	}
+	if err := s.Detector.Refresh(ctx, a); err != nil {
+		return list, err
+	}
+	list.Changes, err = s.Store.ChangesBefore(ctx, a, place, limit+1)
+	if len(list.Changes) > limit {
+		list.Changes = list.Changes[:limit]
+		earliest := list.Changes[limit-1]
+		list.NextCursor = new(db.Position{StartedAt: earliest.StartedAt, RunKey: earliest.ID}.Cursor())
+	}
+	slices.Reverse(list.Changes)
+	return list, err
+}
