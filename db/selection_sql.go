@@ -68,6 +68,14 @@ func (s Selection) walk(page Page) *laneQuery {
 	return q
 }
 
+// countedIs is the condition on counted, as the index for each width spells it.
+var countedIs = [...]string{
+	wholeInstallation: "p.counted::int4 = %s::int4",
+	oneOrg:            "p.counted = %s",
+	oneAgent:          "p.counted = %s",
+	oneSeries:         "(NOT p.counted) = (NOT %s)",
+}
+
 // halveLanes reads the counted half of each lane of parts, and the other half unless the filter rules it out.
 func (q *laneQuery) halveLanes() {
 	whole := q.lanes
@@ -79,7 +87,7 @@ func (q *laneQuery) halveLanes() {
 		l.counted = true
 		q.lanes = append(q.lanes, l)
 	}
-	q.require("p.counted = %s", q.each("bool", perLane(q.lanes, func(l lane) bool { return l.counted })))
+	q.require(countedIs[q.width], q.each("bool", perLane(q.lanes, func(l lane) bool { return l.counted })))
 }
 
 // bound gives the index one place to start, the nearer of the cursor and the window's edge, and one to stop.

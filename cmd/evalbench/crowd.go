@@ -61,7 +61,7 @@ func (h *history) measureCrowd() {
 	conn := h.postgres()
 	defer conn.Close(ctx)
 	row("Bare Postgres: the 50 newest rows with their deltas", "%.1f ms", median(21, func() {
-		must(conn.Exec(ctx, `SELECT * FROM (SELECT * FROM agentevals.parts WHERE counted ORDER BY started_at DESC LIMIT 50) p
+		must(conn.Exec(ctx, `SELECT * FROM (SELECT * FROM agentevals.parts WHERE counted::int4 = 1 ORDER BY started_at DESC LIMIT 50) p
 			JOIN agentevals.runs r ON r.key = p.run_key LEFT JOIN agentevals.standings USING (agent_key)`))
 	}))
 	h.measureFirstRow()

@@ -93,10 +93,12 @@ CREATE TABLE parts (
     PRIMARY KEY (run_key, seq)
 );
 -- With counted in each index, a trend never has to step over a backlog of pending or untracked runs.
-CREATE INDEX ON parts (counted, started_at, run_key, seq) INCLUDE (score, verdict);
+-- The first and last spell it their own way, so that a query fits only the index meant for it. Statistics that miss
+-- a new agent or backlog would otherwise send its query down a wider index, through everybody's rows.
+CREATE INDEX ON parts ((counted::int4), started_at, run_key, seq) INCLUDE (counted, score, verdict);
 CREATE INDEX ON parts (org_id, counted, started_at, run_key, seq) INCLUDE (score, verdict);
 CREATE INDEX ON parts (agent_key, counted, started_at, run_key, seq) INCLUDE (score, verdict);
-CREATE INDEX ON parts (agent_key, dataset_key, counted, started_at, run_key, seq) INCLUDE (score, verdict);
+CREATE INDEX ON parts (agent_key, dataset_key, (NOT counted), started_at, run_key, seq) INCLUDE (counted, score, verdict);
 
 -- Each pair of an agent and a dataset that has had a run.
 CREATE TABLE series (agent_key bigint, dataset_key bigint, PRIMARY KEY (agent_key, dataset_key));
