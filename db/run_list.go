@@ -1,7 +1,9 @@
 package db
 
 import (
+	"cmp"
 	"context"
+	"math"
 	"slices"
 
 	"github.com/uptrace/bun"
@@ -92,12 +94,16 @@ func (q Queries) count(ctx context.Context, rows statement) (n int, err error) {
 func (q Queries) NewestRuns(
 	ctx context.Context, scope eval.Scope, statuses []eval.RunStatus, beforeKey int64, limit int,
 ) ([]*eval.Run, error) {
-	query := q.bun.NewSelect().Table("runs").Column("key").Where("?", inScope("org_id", scope)).OrderExpr("key DESC").Limit(int64(limit))
+	query := q.bun.NewSelect().Table("runs").Column("key").Limit(int64(limit))
+	beforeKey = cmp.Or(beforeKey, math.MaxInt64)
+	if scope.All || (len(statuses) > 0 && !slices.Contains(statuses, eval.RunSucceeded)) {
+		query.Where("? AND key < ?", inScope("org_id", scope), beforeKey).OrderExpr("key DESC")
+	} else {
+		// Only the org's own index gives this order. A large org that has gone quiet is otherwise sought through the others' runs.
+		query.Where("org_id >= ?0 AND (org_id, key) < (?0, ?1)", scope.Org, beforeKey).OrderExpr("org_id DESC, key DESC")
+	}
 	if len(statuses) > 0 {
 		query.Where("status IN (?)", bun.List(statuses))
-	}
-	if beforeKey != 0 {
-		query.Where("key < ?", beforeKey)
 	}
 	keys, err := all[int64](ctx, q, "?", query)
 	if err != nil {

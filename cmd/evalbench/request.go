@@ -28,7 +28,8 @@ func (r request) do(c client.Client, out io.Writer) (header http.Header, size in
 		req.Header.Set("Authorization", "Bearer "+c.Token)
 	}
 	maps.Copy(req.Header, r.header)
-	resp := must(c.HTTP.Do(req))
+	resp, err := c.HTTP.Do(req)
+	check(err)
 	defer resp.Body.Close()
 	if resp.StatusCode >= http.StatusBadRequest {
 		panic(fmt.Errorf("%s %s: %s: %.300s", r.method, r.path, resp.Status, must(io.ReadAll(resp.Body))))
