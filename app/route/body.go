@@ -1,6 +1,7 @@
 package route
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"compress/gzip"
@@ -107,9 +108,12 @@ func (r *Router) guardBody(c *Call, route Route) (release func(), err error) {
 		m.budget, m.limit = nil, eval.MaxImportBytes
 	}
 	// A form's parts are read in turn, so that the refusal can name the file that passed the limit.
-	if isForm := strings.HasPrefix(req.Header.Get("Content-Type"), "multipart/"); req.ContentLength > m.limit &&
-		(!isForm || route.Spooled) {
+	isForm := strings.HasPrefix(req.Header.Get("Content-Type"), "multipart/")
+	if req.ContentLength > m.limit && (!isForm || route.Spooled) {
 		return nil, errTooLarge(m.limit)
+	}
+	if isForm {
+		m.Reader = bufio.NewReaderSize(m.Reader, 64<<10) // multipart would ask the network for 4 KB at a time
 	}
 	switch encoding := strings.ToLower(req.Header.Get("Content-Encoding")); encoding {
 	case "", "identity":

@@ -28,6 +28,7 @@ type Upload struct {
 	Fields url.Values
 }
 
+// buffers hold trace files until they are parsed.
 var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 // ReadUpload parses each trace file while the next is still arriving.
@@ -37,8 +38,11 @@ func (c *Call) ReadUpload(now time.Time) (*Upload, error) {
 	var parsers errgroup.Group
 	parsers.SetLimit(runtime.GOMAXPROCS(0))
 	fields, err := c.EachPart(func(field, name string, content io.Reader) error {
-		buffer := buffers.Get().(*bytes.Buffer)
-		buffer.Reset()
+		buffer := new(bytes.Buffer)
+		if field == "trace_files" {
+			buffer = buffers.Get().(*bytes.Buffer)
+			buffer.Reset()
+		}
 		if _, err := buffer.ReadFrom(content); err != nil {
 			return err
 		}
