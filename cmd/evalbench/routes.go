@@ -40,7 +40,7 @@ func (w *stopwatch) read(h *history, r read) {
 // measureRoutes times every route and command on both histories, idle and during ingest.
 // Idle, the two take turns, so that a drift in the machine's speed does not pass for a difference between them.
 func measureRoutes(histories pair) {
-	const idleReads, idleTours, busyRounds, slowRead = 21, 5, 3, 500 * time.Millisecond
+	const idleReads, idleTours, busyRounds, slowRead = 61, 5, 3, 750 * time.Millisecond
 	idle := [2]*stopwatch{newStopwatch(), newStopwatch()}
 	busy := [2]*stopwatch{newStopwatch(), newStopwatch()}
 	reads := [2][]read{histories[0].reads(), histories[1].reads()}
