@@ -106,6 +106,7 @@ func TestBrowserEveryPageIsSound(t *testing.T) {
 		corpus.Missing(t, "axe-core in $AXE_JS")
 	}
 	if in.shots != "" {
+		apptest.Check(t, os.MkdirAll(in.shots, 0o755))
 		in.looks = []look{{"light", 1440}, {"dark", 1440}, {"light", 390}, {"dark", 390}}
 	}
 	invitation := app.Do("POST /api/invitations", `{"email": "viewer@example.com", "role": "viewer"}`).Text("url")
