@@ -31,6 +31,13 @@ type Table struct {
 func OpenTable(r io.Reader, isHeader func(columns []string) bool, wanted string) (*Table, error) {
 	text := bufio.NewReaderSize(NewReader(r), headerSearchBytes)
 	start, _ := text.Peek(headerSearchBytes) // a read error comes again with the rows
+	first, _, _ := bytes.Cut(bytes.TrimSpace(start), []byte("\n"))
+	if len(first) == 0 {
+		return nil, eval.Errorf(eval.Malformed, "it is empty")
+	}
+	if bytes.ContainsRune(bytes.TrimSpace(first), '\r') {
+		return nil, eval.Errorf(eval.Malformed, "its lines end in a bare carriage return; save it as CSV UTF-8")
+	}
 	skipped, above := 0, 0
 	for line := range bytes.Lines(start) {
 		skipped, above = skipped+len(line), above+1
@@ -49,13 +56,6 @@ func OpenTable(r io.Reader, isHeader func(columns []string) bool, wanted string)
 			best.reader = newCSV(text, best.Comma)
 			return best, err
 		}
-	}
-	first, _, _ := bytes.Cut(bytes.TrimSpace(start), []byte("\n"))
-	if len(first) == 0 {
-		return nil, eval.Errorf(eval.Malformed, "it is empty")
-	}
-	if bytes.Count(first, []byte("\r")) > 1 {
-		return nil, eval.Errorf(eval.Malformed, "its lines end in a bare carriage return; save it as CSV UTF-8")
 	}
 	return nil, eval.Errorf(eval.Malformed, "no header row with %s was found; the file starts %q",
 		wanted, eval.Preview(eval.Clean(string(first)), 120))
