@@ -3,10 +3,13 @@
 package route
 
 import (
+	"bufio"
+	"cmp"
 	"context"
 	"mime"
 	"net/http"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -163,8 +166,15 @@ func (r *Router) serve(route Route, c *Call, handler func(*Call) error) (err err
 func (c *Call) WriteJSON(status int, v any) error {
 	c.Response().Header().Set("Content-Type", "application/json")
 	c.Response().WriteHeader(status)
-	return json.MarshalWrite(c.Response(), v, eval.Lenient)
+	out := writers.Get().(*bufio.Writer)
+	defer writers.Put(out)
+	defer out.Reset(nil)
+	out.Reset(c.Response())
+	return cmp.Or(json.MarshalWrite(out, v, eval.Lenient), out.Flush())
 }
+
+// writers gather the encoder's 4 KB pieces, each of which would be a write to the network.
+var writers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, 128<<10) }}
 
 // Attach makes the response a download.
 func (c *Call) Attach(fileName, contentType string) {
