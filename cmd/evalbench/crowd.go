@@ -56,7 +56,7 @@ func (h *history) duringIngest(work func()) (spansPerSecond float64) {
 	return float64(sent.Load()) * 1000 / took
 }
 
-func (h *history) measureCrowd() {
+func (h *history) measureCrowd(mlflow string) {
 	table("At "+strconv.Itoa(h.runs)+" runs", "Figure")
 	conn := h.postgres()
 	defer conn.Close(ctx)
@@ -64,13 +64,13 @@ func (h *history) measureCrowd() {
 		must(conn.Exec(ctx, `SELECT * FROM (SELECT * FROM agentevals.parts WHERE counted::int4 = 1 ORDER BY started_at DESC LIMIT 50) p
 			JOIN agentevals.runs r ON r.key = p.run_key LEFT JOIN agentevals.standings USING (agent_key)`))
 	}))
-	h.measureFirstRow()
+	h.measureFirstRow(mlflow)
 	row("Page p95 with 50 people, idle", "%.1f ms", h.crowd())
+	row("Record runs, one a request, 4 clients", "%.0f/s", rate(4, 4000, func(i int) { h.post("/api/evals/runs", []byte(scoredRun(i))) }))
 	var p95 float64
 	spans := h.duringIngest(func() { p95 = h.crowd() })
 	row("Page p95 with 50 people, during full ingest", "%.1f ms, at %.0f spans/s", p95, spans)
 	row("`/live` with those sessions", "%.1f ms", median(11, func() { h.get("/live?orgId=" + h.orgs[ingestOrg]) }))
-	row("Record runs, one a request, 4 clients", "%.0f/s", rate(4, 4000, func(i int) { h.post("/api/evals/runs", []byte(scoredRun(i))) }))
 }
 
 // renew gives a request's traces new ids in place, so that sending it again is not a resend.

@@ -11,9 +11,10 @@ import (
 	"time"
 
 	"evalboard/app/client"
+	"evalboard/app/stats"
 )
 
-// measureGrowth times work of one size and of ten times that, with the server's peak memory.
+// measureGrowth times work of one size and of ten times that, each on three new servers, with their peak memory.
 func measureGrowth(o options) {
 	table("Growth", "Size", "Time", "Peak memory", "10× the size", "Peak memory", "Ratio")
 	for _, work := range []struct {
@@ -50,15 +51,18 @@ func measureGrowth(o options) {
 			return timed(func() { send(s.Client, http.MethodPost, "/api/evaluate", contentType, body) })
 		}},
 	} {
-		var times [2]float64
+		var times [2][]float64
 		var peaks [2]int
-		for i, n := range []int{work.size, 10 * work.size} {
-			s, done := newServer(o.binary, "")
-			times[i], peaks[i] = work.time(s, n), s.memory("VmHWM")
-			done()
+		for range 3 {
+			for i, n := range []int{work.size, 10 * work.size} {
+				s, done := newServer(o.binary, "")
+				times[i] = append(times[i], work.time(s, n))
+				peaks[i] = max(peaks[i], s.memory("VmHWM"))
+				done()
+			}
 		}
-		row(work.name, "%d | %.0f ms | %d MiB | %.0f ms | %d MiB | %.1f",
-			work.size, times[0], peaks[0], times[1], peaks[1], times[1]/times[0])
+		few, many := stats.SpreadOf(times[0]).Median, stats.SpreadOf(times[1]).Median
+		row(work.name, "%d | %.0f ms | %d MiB | %.0f ms | %d MiB | %.1f", work.size, few, peaks[0], many, peaks[1], many/few)
 	}
 }
 

@@ -22,7 +22,7 @@ type options struct {
 func main() {
 	var o options
 	flag.StringVar(&o.binary, "binary", "./evalboard", "the evalboard to measure")
-	flag.StringVar(&o.mlflow, "mlflow", "", "URL of an empty MLflow server on this machine")
+	flag.StringVar(&o.mlflow, "mlflow", "", "URL of an MLflow server on 127.0.0.1: writes needs it empty, and fills it for crowd")
 	flag.StringVar(&o.trace, "trace", "docs/examples/traces.jsonl", "trace file to upload and score")
 	flag.StringVar(&o.evalSet, "eval-set", "docs/examples/evalset.json", "its eval set")
 	flag.StringVar(&o.only, "only", "writes,growth,routes,crowd,upkeep",
@@ -49,7 +49,7 @@ func main() {
 		measureRoutes(pair{small, large})
 	}
 	if wants("crowd") {
-		large.measureCrowd()
+		large.measureCrowd(o.mlflow)
 	}
 	if wants("upkeep") {
 		measureUpkeep(pair{small, large})
