@@ -15,7 +15,7 @@ const (
 	convoyPatience = time.Second
 	// boarding is how long a group waits for the senders of the group before, who often send again at once.
 	// Without it, a few senders settle into two groups that take turns, at twice the commits.
-	boarding = 500 * time.Microsecond
+	boarding = 2 * time.Millisecond
 )
 
 // convoy is one org's groups of runs: the one being stored, and the next.
