@@ -1,8 +1,10 @@
 package eval
 
 import (
+	"cmp"
 	"fmt"
 	"runtime/debug"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -17,6 +19,22 @@ func Caught(fn func() error) func() error {
 		}()
 		return fn()
 	}
+}
+
+// ForEach calls fn for 0 to n-1 on up to limit goroutines, of which the caller's is one, and returns an error that any gave.
+func ForEach(n, limit int, fn func(i int) error) error {
+	var next atomic.Int64
+	work := Caught(func() (err error) {
+		for i := int(next.Add(1)) - 1; i < n && err == nil; i = int(next.Add(1)) - 1 {
+			err = fn(i)
+		}
+		return err
+	})
+	var helpers errgroup.Group
+	for range min(n, limit) - 1 {
+		helpers.Go(work)
+	}
+	return cmp.Or(work(), helpers.Wait())
 }
 
 // Together runs the functions at once, and returns the first error.

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/google/uuid"
-	"golang.org/x/sync/errgroup"
 
 	"evalboard/app/eval"
 	"evalboard/app/evalset"
@@ -176,28 +175,23 @@ func gradersOf(env grade.Env, r *eval.Run) map[string]*grade.Grader {
 // gradePending grades every result that awaits a machine, in place.
 func gradePending(ctx context.Context, env grade.Env, r *eval.Run, concurrency int, progress Progress) {
 	graders, cases := gradersOf(env, r), r.EvalSet.Index()
-	var workers errgroup.Group
 	var mu sync.Mutex
-	workers.SetLimit(concurrency)
-	for i := range r.Results {
-		mu.Lock()
+	if err := eval.ForEach(len(r.Results), concurrency, func(i int) error {
 		res := r.Results[i]
-		mu.Unlock()
 		if !res.AwaitsMachine() || ctx.Err() != nil {
-			continue
-		}
-		workers.Go(func() error {
-			graders[res.Grader].Grade(ctx, grade.SubjectOf(&r.Items[res.Item], cases), &res)
-			mu.Lock()
-			defer mu.Unlock()
-			r.Results[i] = res
-			if progress != nil {
-				progress(r, &res)
-			}
 			return nil
-		})
+		}
+		graders[res.Grader].Grade(ctx, grade.SubjectOf(&r.Items[res.Item], cases), &res)
+		mu.Lock()
+		defer mu.Unlock()
+		r.Results[i] = res
+		if progress != nil {
+			progress(r, &res)
+		}
+		return nil
+	}); err != nil {
+		panic(err) // a failed grade is an errored result, so this is a fault of our own
 	}
-	_ = workers.Wait() // a failed grade is an errored result, not an error
 }
 
 // Evaluate scores and stores. If storing fails, the scores still come back: the run

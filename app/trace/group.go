@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
-	"golang.org/x/sync/errgroup"
 
 	"evalboard/app/eval"
 )
@@ -157,17 +156,13 @@ func gather(batches []Batch) []*oneTrace {
 		}
 	}
 	attachLogs(batches, byID)
-	var readers errgroup.Group
-	readers.SetLimit(runtime.GOMAXPROCS(0))
-	for _, t := range traces {
-		readers.Go(eval.Caught(func() error {
-			slices.SortFunc(t.spans, byStart)
-			t.steps = findSteps(t.spans)
-			sortSteps(t.calls)
-			return nil
-		}))
-	}
-	if err := readers.Wait(); err != nil {
+	if err := eval.ForEach(len(traces), runtime.GOMAXPROCS(0), func(i int) error {
+		t := traces[i]
+		slices.SortFunc(t.spans, byStart)
+		t.steps = findSteps(t.spans)
+		sortSteps(t.calls)
+		return nil
+	}); err != nil {
 		panic(err) // a reader's own, passed on to where it can be recovered
 	}
 	slices.SortStableFunc(traces, func(a, b *oneTrace) int { return cmp.Compare(a.spans[0].Start, b.spans[0].Start) })
