@@ -18,6 +18,7 @@ const firstRow = `(async () => {
 	const pause = ms => new Promise(go => setTimeout(go, ms));
 	let shown = performance.getEntriesByType("navigation")[0].domInteractive;
 	for (; !document.querySelector('tbody a[href^="/runs/"], .ag-row a[href*="/runs/"]'); shown = performance.now()) await pause(10);
+	while (document.body.dataset.echarts && !document.querySelector("canvas, [_echarts_instance_]")) await pause(20);
 	await pause(1000);
 	const paint = performance.getEntriesByName("first-contentful-paint")[0].startTime;
 	const scripts = performance.getEntriesByType("resource").filter(r => r.name.includes(".js"));
