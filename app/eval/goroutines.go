@@ -39,9 +39,5 @@ func ForEach(n, limit int, fn func(i int) error) error {
 
 // Together runs the functions at once, and returns the first error.
 func Together(fns ...func() error) error {
-	var group errgroup.Group
-	for _, fn := range fns {
-		group.Go(Caught(fn))
-	}
-	return group.Wait()
+	return ForEach(len(fns), len(fns), func(i int) error { return fns[i]() })
 }

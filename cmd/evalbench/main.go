@@ -7,10 +7,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"time"
 
+	"evalboard/app/eval"
 	"evalboard/app/stats"
 )
 
@@ -94,16 +93,10 @@ func median(n int, do func()) float64 {
 
 // rate has several clients make n calls between them, and returns the calls per second.
 func rate(clients, n int, do func(i int)) float64 {
-	var next atomic.Int64
-	var wg sync.WaitGroup
 	return float64(n) * 1000 / timed(func() {
-		for range clients {
-			wg.Go(func() {
-				for i := int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {
-					do(i)
-				}
-			})
-		}
-		wg.Wait()
+		check(eval.ForEach(n, clients, func(i int) error {
+			do(i)
+			return nil
+		}))
 	})
 }

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sync/errgroup"
 
 	"evalboard/app/eval"
 	"evalboard/app/runs"
@@ -99,21 +98,17 @@ func readInputs(e *runs.Evaluation, paths []string, evalSet string) error {
 		e.SetEvalSet(filepath.Base(evalSet), data)
 	}
 	files := make([]runs.File, len(paths))
-	var readers errgroup.Group
-	readers.SetLimit(runtime.GOMAXPROCS(0))
-	for i, path := range paths {
-		readers.Go(func() error {
-			if info, err := os.Stat(path); err == nil && info.Size() > eval.MaxBodyBytes {
-				files[i] = runs.File{Name: filepath.Base(path),
-					Err: fmt.Errorf("it is larger than the limit of %d MiB", eval.MaxBodyBytes>>20)}
-				return nil
-			}
-			data, err := os.ReadFile(path)
-			files[i] = runs.ReadFile(filepath.Base(path), data)
-			return err
-		})
-	}
-	err := readers.Wait()
+	err := eval.ForEach(len(paths), runtime.GOMAXPROCS(0), func(i int) error {
+		path := paths[i]
+		if info, err := os.Stat(path); err == nil && info.Size() > eval.MaxBodyBytes {
+			files[i] = runs.File{Name: filepath.Base(path),
+				Err: fmt.Errorf("it is larger than the limit of %d MiB", eval.MaxBodyBytes>>20)}
+			return nil
+		}
+		data, err := os.ReadFile(path)
+		files[i] = runs.ReadFile(filepath.Base(path), data)
+		return err
+	})
 	e.SetFiles(files)
 	return err
 }
