@@ -105,9 +105,7 @@ func (q Queries) StaleOf(ctx context.Context, a *eval.Agent) ([]StaleSeries, err
 // ClaimStale takes a series' marks, after any other scan of it has ended, and returns the earliest or nil.
 func (t *Tx) ClaimStale(ctx context.Context, series SeriesKey) (since *time.Time, err error) {
 	// Losing this commit in a crash loses nothing: the marks come back with it.
-	if err := t.pipeline(ctx, t.lock(fmt.Sprint("series", series)), statement{sql: `SET LOCAL synchronous_commit = off`}); err != nil {
-		return nil, err
-	}
+	t.queue(t.lock(fmt.Sprint("series", series)), statement{sql: `SET LOCAL synchronous_commit = off`})
 	err = t.preparedRow(ctx,
 		`WITH marks AS (DELETE FROM stale_series WHERE agent_key = $1 AND dataset_key = $2 RETURNING since) SELECT min(since) FROM marks`,
 		[]any{series.AgentKey, series.DatasetKey}, &since)

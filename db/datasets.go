@@ -67,7 +67,7 @@ func (t *Tx) addVersion(ctx context.Context, ref eval.DatasetRef, set *eval.Eval
 // PutDataset makes the set its dataset's current version.
 func (t *Tx) PutDataset(ctx context.Context, set *eval.EvalSet) error {
 	mention := &eval.Run{Dataset: set.Ref()}
-	if err := t.resolveDatasets(ctx, []*eval.Run{mention}); err != nil {
+	if err := t.Resolve(ctx, mention); err != nil {
 		return err
 	}
 	return t.addVersion(ctx, mention.Dataset, set, true)

@@ -56,15 +56,16 @@ func (b LiveBuffer) Append(ctx context.Context, org string, traceIDs []string, n
 			added += tr.Bytes - state.Traces[tr.TraceID].Bytes
 			rows.add(org, tr.TraceID, tr.SessionID, tr.Rank, tr.Spans, tr.Logs, tr.Bytes, tr.StartedAt, tr.LastAt, tr.RootAt, tr.Resource)
 		}
+		if err := t.flush(ctx); err != nil {
+			return err
+		}
 		if _, err := t.conn.CopyFrom(ctx, pgx.Identifier{"live_chunks"}, []string{"org_id", "trace_id", "seq", "ids", "data"},
 			pgx.CopyFromSlice(len(chunks), func(i int) ([]any, error) {
 				return []any{org, chunks[i].TraceID, chunks[i].Seq, chunks[i].IDs, chunks[i].Data}, nil
 			})); err != nil {
 			return err
 		}
-		if err := t.pipeline(ctx, rows.in(upsertLiveTraces)); err != nil {
-			return err
-		}
+		t.queue(rows.in(upsertLiveTraces))
 		var used int64
 		return t.prepared(ctx, `INSERT INTO live_usage VALUES ($1, $2)
 			ON CONFLICT (org_id) DO UPDATE SET bytes = live_usage.bytes + $2 RETURNING bytes`,

@@ -6,7 +6,6 @@ import (
 	"errors"
 
 	"github.com/go-json-experiment/json"
-	"github.com/jackc/pgx/v5"
 	"github.com/uptrace/bun"
 
 	"evalboard/app/eval"
@@ -15,10 +14,9 @@ import (
 // Queries are the reads, which work alike on a Store and inside a Tx.
 type Queries struct {
 	bun bun.IDB
-	pg  interface {
-		Query(ctx context.Context, sql string, args ...any) (pgx.Rows, error)
-	}
-	// catchUp sends a transaction's queued statements, so that a query sees what they write.
+	// pg runs a query as a prepared statement.
+	pg func(context.Context, query) error
+	// catchUp sends a transaction's queued statements, so that a query through bun sees what they write.
 	catchUp func(context.Context) error
 }
 
@@ -62,16 +60,8 @@ func (q Queries) change(ctx context.Context, what, query string, args ...any) er
 }
 
 // prepared runs a cached statement with $n arguments, and scans each row into targets before calling each.
-func (q Queries) prepared(ctx context.Context, query string, args, targets []any, each func() error) error {
-	if err := q.catchUp(ctx); err != nil {
-		return err
-	}
-	rows, err := q.pg.Query(ctx, query, append([]any{pgx.QueryExecModeCacheStatement}, args...)...)
-	if err != nil {
-		return err
-	}
-	_, err = pgx.ForEachRow(rows, targets, each)
-	return err
+func (q Queries) prepared(ctx context.Context, sql string, args, targets []any, each func() error) error {
+	return q.pg(ctx, query{statement{sql, args}, targets, each})
 }
 
 // preparedRow is prepared for at most one row. With none, the targets stay as they are.

@@ -4,6 +4,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
 )
 
@@ -11,6 +12,18 @@ import (
 type statement struct {
 	sql  string
 	args []any
+}
+
+// query is a statement whose rows are scanned into targets, with a call of each after every one.
+type query struct {
+	statement
+	targets []any
+	each    func() error
+}
+
+func (q query) read(rows pgx.Rows) error {
+	_, err := pgx.ForEachRow(rows, q.targets, q.each)
+	return err
 }
 
 // bind adds an argument, and returns its placeholder.
@@ -49,15 +62,15 @@ func (b *bulk) in(sql string, args ...any) statement {
 	return statement{sql, args}
 }
 
-// insertSQL builds a bulk insert from "name type" pairs.
+// insertSQL builds a bulk insert from "name type" pairs. In FROM, unnest would first copy each array into a store of its own.
 func insertSQL(table, columns string) string {
 	var names, arrays []string
 	for i, column := range strings.Split(columns, ",") {
 		name, kind, _ := strings.Cut(strings.TrimSpace(column), " ")
 		names = append(names, name)
-		arrays = append(arrays, "$"+strconv.Itoa(i+1)+"::"+kind+"[]")
+		arrays = append(arrays, "unnest($"+strconv.Itoa(i+1)+"::"+kind+"[])")
 	}
-	return "INSERT INTO " + table + " (" + strings.Join(names, ", ") + ") SELECT * FROM unnest(" + strings.Join(arrays, ", ") + ")"
+	return "INSERT INTO " + table + " (" + strings.Join(names, ", ") + ") SELECT " + strings.Join(arrays, ", ")
 }
 
 // orNull is a value as JSON, or NULL when it is empty.

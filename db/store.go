@@ -26,7 +26,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/riverqueue/river"
-	"github.com/riverqueue/river/riverdriver/riverdatabasesql"
+	"github.com/riverqueue/river/riverdriver/riverpgxv5"
 	"github.com/uptrace/bun"
 	"github.com/uptrace/bun/dialect/pgdialect"
 )
@@ -38,7 +38,7 @@ type Store struct {
 	now     func() time.Time
 	pool    *pgxpool.Pool
 	db      *bun.DB
-	jobs    *river.Client[*sql.Tx]
+	jobs    *river.Client[pgx.Tx]
 	lastKey atomic.Int64
 }
 
@@ -74,15 +74,23 @@ func Open(ctx context.Context, url, schema string, now func() time.Time) (*Store
 		return nil, err
 	}
 	s := &Store{Schema: schema, now: now, pool: pool, db: bun.NewDB(stdlib.OpenDBFromPool(pool), pgdialect.New())}
-	s.Queries = Queries{s.db, pool, func(context.Context) error { return nil }}
+	s.Queries = Queries{s.db, s.ask, func(context.Context) error { return nil }}
 	if err = pool.Ping(ctx); err == nil {
-		s.jobs, err = river.NewClient(riverdatabasesql.New(s.db.DB), &river.Config{Schema: schema})
+		s.jobs, err = river.NewClient(riverpgxv5.New(pool), &river.Config{Schema: schema})
 	}
 	if err != nil {
 		s.Close()
 		return nil, fmt.Errorf("connect to Postgres: %w", err)
 	}
 	return s, nil
+}
+
+func (s *Store) ask(ctx context.Context, q query) error {
+	rows, err := s.pool.Query(ctx, q.sql, append([]any{pgx.QueryExecModeCacheStatement}, q.args...)...)
+	if err != nil {
+		return err
+	}
+	return q.read(rows)
 }
 
 // Close ends all connections.
@@ -95,9 +103,9 @@ func (s *Store) Close() {
 func (s *Store) Ping(ctx context.Context) error { return s.pool.Ping(ctx) }
 
 // NewWorker returns a River client that works this store's jobs.
-func (s *Store) NewWorker(config *river.Config) (*river.Client[*sql.Tx], error) {
+func (s *Store) NewWorker(config *river.Config) (*river.Client[pgx.Tx], error) {
 	config.Schema = s.Schema
-	return river.NewClient(riverdatabasesql.NewWithPgxListener(s.db.DB, s.pool), config)
+	return river.NewClient(riverpgxv5.New(s.pool), config)
 }
 
 // QueueDepth counts the background jobs that are waiting or running.

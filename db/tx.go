@@ -10,7 +10,6 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/riverqueue/river"
-	"github.com/uptrace/bun"
 
 	"evalboard/app/eval"
 )
@@ -22,7 +21,6 @@ type Tx struct {
 	// Now is the transaction's one reading of the clock.
 	Now    time.Time
 	store  *Store
-	tx     bun.Tx
 	conn   *pgx.Conn
 	queued []statement
 	ledger ledger
@@ -42,6 +40,7 @@ func (s *Store) Write(ctx context.Context, org string, fn func(*Tx) error) error
 	}
 }
 
+// write sends BEGIN with the first statements and COMMIT with the last, so that neither needs a round trip of its own.
 func (s *Store) write(ctx context.Context, org string, fn func(*Tx) error) error {
 	conn, err := s.db.Conn(ctx)
 	if err != nil {
@@ -55,20 +54,53 @@ func (s *Store) write(ctx context.Context, org string, fn func(*Tx) error) error
 	}); err != nil {
 		return err
 	}
-	// On cancellation database/sql would roll back from another goroutine, while pgx uses the connection.
-	if t.tx, err = conn.BeginTx(context.WithoutCancel(ctx), nil); err != nil {
-		return err
-	}
-	defer func() { _ = t.tx.Rollback() }() // does nothing after a commit
-	t.Queries = Queries{t.tx, t.conn, t.flush}
+	t.Queries = Queries{conn, func(ctx context.Context, q query) error { return t.ask(ctx, q) }, t.flush}
+	// Raw refuses once database/sql has handed a broken connection back to the pool.
+	defer conn.Raw(func(any) error { return t.rollBack(ctx) }) //nolint:errcheck // the pool ends a connection that is left in a transaction
 	if err := fn(t); err != nil {
 		return err
 	}
 	t.settle()
-	if err := t.flush(ctx); err != nil {
+	return t.commit(ctx)
+}
+
+// commit asks Postgres to stop when ctx ends, but waits for the answer: hanging up
+// would leave it unknown whether the transaction was stored.
+func (t *Tx) commit(ctx context.Context) error {
+	const cancelPatience = 5 * time.Second
+	if t.status() == txFailed { // an error was passed over, and COMMIT would silently roll back
+		return pgx.ErrTxCommitRollback
+	}
+	if err := ctx.Err(); err != nil {
 		return err
 	}
-	return t.tx.Commit()
+	detached, asked := context.WithoutCancel(ctx), make(chan struct{})
+	stop := context.AfterFunc(ctx, func() {
+		defer close(asked)
+		ctx, cancel := context.WithTimeout(detached, cancelPatience)
+		defer cancel()
+		_ = t.conn.PgConn().CancelRequest(ctx) // if it fails, the statements run to their end
+	})
+	err := t.pipeline(detached, statement{sql: "COMMIT"})
+	if !stop() {
+		<-asked
+		_ = t.conn.Close(detached) // the request could still reach the connection's next user
+	}
+	return err
+}
+
+// The states that Postgres reports of a connection, besides being in a transaction.
+const txIdle, txFailed = 'I', 'E'
+
+func (t *Tx) status() byte { return t.conn.PgConn().TxStatus() }
+
+// rollBack ends the transaction, if it has begun and has not ended.
+func (t *Tx) rollBack(ctx context.Context) error {
+	if t.status() == txIdle {
+		return nil
+	}
+	_, err := t.conn.Exec(context.WithoutCancel(ctx), "ROLLBACK")
+	return err
 }
 
 // Scope is the transaction's org.
@@ -83,7 +115,13 @@ func (t *Tx) Enqueue(ctx context.Context, jobs ...river.JobArgs) error {
 	for i, job := range jobs {
 		params[i].Args = job
 	}
-	_, err := t.store.jobs.InsertManyTx(ctx, t.tx.Tx, params)
+	if err := t.flush(ctx); err != nil {
+		return err
+	}
+	handle, err := t.conn.BeginTx(ctx, pgx.TxOptions{BeginQuery: "SELECT"}) // River takes a pgx.Tx, and ours has begun already
+	if err == nil {
+		_, err = t.store.jobs.InsertManyTx(ctx, handle, params)
+	}
 	return err
 }
 
@@ -99,29 +137,3 @@ func (s *Store) nextKey(now time.Time) int64 {
 
 // UniqueTime returns the present, at a microsecond that this process has not given out before.
 func (s *Store) UniqueTime() time.Time { return time.UnixMicro(s.nextKey(s.now())).UTC() }
-
-// queue holds statements back until the transaction next speaks to Postgres, so that they need no round trip of their own.
-func (t *Tx) queue(statements ...statement) { t.queued = append(t.queued, statements...) }
-
-// flush sends what is queued.
-func (t *Tx) flush(ctx context.Context) error { return t.pipeline(ctx) }
-
-// pipeline sends what is queued and then these statements, prepared and in one round trip. It passes over empty ones.
-func (t *Tx) pipeline(ctx context.Context, statements ...statement) error {
-	statements = append(t.queued, statements...)
-	t.queued = nil
-	var batch pgx.Batch
-	for _, s := range statements {
-		if s.sql == "" {
-			continue
-		}
-		if _, err := t.conn.Prepare(ctx, s.sql, s.sql); err != nil {
-			return err
-		}
-		batch.Queue(s.sql, s.args...)
-	}
-	if batch.Len() == 0 {
-		return nil
-	}
-	return t.conn.SendBatch(ctx, &batch).Close()
-}
