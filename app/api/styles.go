@@ -1,10 +1,9 @@
 package api
 
 import (
-	"bytes"
 	"net/http"
 	"reflect"
-	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -90,20 +89,26 @@ func dashboardTime(t time.Time) string {
 	return microTime(t)
 }
 
-var snakeKey = regexp.MustCompile(`"[a-z]+(_[a-z]+)+":`)
-
 // camel re-cases the keys of performance figures, which hold none of a user's.
 func camel[T any](figures *T) eval.JSON {
 	if figures == nil {
 		return nil
 	}
-	return snakeKey.ReplaceAllFunc(eval.Marshal(figures), func(key []byte) []byte {
-		words := bytes.Split(bytes.Clone(key), []byte("_"))
-		for _, word := range words[1:] {
-			word[0] -= 'a' - 'A'
+	text := eval.Marshal(figures)
+	out, inKey := make([]byte, len(text)), false
+	at := len(out)
+	for i, c := range slices.Backward(text) { // from behind, a key shows by its colon
+		if c == '"' {
+			inKey = text[i+1] == ':' && text[i-1] != '\\'
 		}
-		return bytes.Join(words, nil)
-	})
+		if inKey && c == '_' {
+			out[at] -= 'a' - 'A'
+		} else {
+			at--
+			out[at] = c
+		}
+	}
+	return out[at:]
 }
 
 // mapped converts each element of a list.

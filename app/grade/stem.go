@@ -62,10 +62,18 @@ func endsShort(w string) bool {
 	return n > 2 && c[n-3] && !c[n-2] && c[n-1] && strings.IndexByte("wxy", w[n-1]) < 0
 }
 
+// cutSuffix is strings.CutSuffix, but quick to pass over the many rules that end in another letter.
+func cutSuffix(w, suffix string) (base string, found bool) {
+	if w == "" || w[len(w)-1] != suffix[len(suffix)-1] {
+		return w, false
+	}
+	return strings.CutSuffix(w, suffix)
+}
+
 // replaceSuffix applies the first rule whose suffix w has, if enough of a stem is left.
 func replaceSuffix(w string, rules [][2]string) string {
 	for _, rule := range rules {
-		if base, ok := strings.CutSuffix(w, rule[0]); ok {
+		if base, ok := cutSuffix(w, rule[0]); ok {
 			if measure(base) > 0 {
 				return base + rule[1]
 			}
@@ -126,7 +134,7 @@ func stemDerived(w string) string {
 
 func stemEnding(w string) string {
 	for _, suffix := range step4 {
-		if base, ok := strings.CutSuffix(w, suffix); ok {
+		if base, ok := cutSuffix(w, suffix); ok {
 			if measure(base) > 1 && (suffix != "ion" || strings.HasSuffix(base, "s") || strings.HasSuffix(base, "t")) {
 				return base
 			}

@@ -31,15 +31,19 @@ type Upload struct {
 // buffers hold trace files until they are parsed.
 var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
-// ReadUpload parses each trace file while the next is still arriving.
+// ReadUpload parses each trace file while the next is still arriving, and the last one itself.
 func (c *Call) ReadUpload(now time.Time) (*Upload, error) {
 	u := &Upload{Evaluation: runs.Evaluation{Source: eval.FromUpload, StartedAt: now}}
 	var files []*runs.File
 	var parsers errgroup.Group
 	parsers.SetLimit(runtime.GOMAXPROCS(0))
+	parseLatest := func() error { return nil }
 	fields, err := c.EachPart(func(field, name string, content io.Reader) error {
 		buffer := new(bytes.Buffer)
 		if field == "trace_files" {
+			if len(files) > 0 {
+				parsers.Go(eval.Caught(parseLatest))
+			}
 			buffer = buffers.Get().(*bytes.Buffer)
 			buffer.Reset()
 		}
@@ -50,13 +54,13 @@ func (c *Call) ReadUpload(now time.Time) (*Upload, error) {
 		case "trace_files":
 			file := &runs.File{Name: name}
 			files = append(files, file)
-			parsers.Go(eval.Caught(func() error {
+			parseLatest = func() error {
 				if file.Err = trace.CheckFileName(name); file.Err == nil {
 					*file = runs.ReadFile(name, buffer.Bytes())
 				}
 				buffers.Put(buffer)
 				return nil
-			}))
+			}
 		case "eval_set_file":
 			u.SetEvalSet(name, buffer.Bytes())
 			return evalset.CheckFileName(name)
@@ -65,6 +69,9 @@ func (c *Call) ReadUpload(now time.Time) (*Upload, error) {
 		}
 		return nil
 	})
+	if err == nil {
+		err = eval.Caught(parseLatest)()
+	}
 	if err = cmp.Or(err, parsers.Wait()); err != nil { // a file that does not parse keeps its own error
 		return nil, err
 	}

@@ -123,8 +123,10 @@ func TestTokensCountOnce(t *testing.T) {
 	for name, lines := range map[string][]string{
 		"an agent over its calls": {line(1, 0, use("invoke_agent", "30")), line(2, 1, ""),
 			line(3, 2, use("chat", `"10"`)), line(4, 2, use("chat", "20"))},
-		"a call inside a call": {line(1, 0, use("chat", "30")), line(2, 1, use("chat", "30"))},
-		"an agent alone":       {line(1, 0, use("invoke_agent", "30"))},
+		"a call inside a call":      {line(1, 0, use("chat", "30")), line(2, 1, use("chat", "30"))},
+		"a layer that alone counts": {line(1, 0, chat("hi", "hello")), line(2, 1, use("chat", "30"))},
+		"a layer that does not":     {line(1, 0, chat("hi", "hello")+`, "gen_ai.usage.input_tokens": 30`), line(2, 1, chat("hi", "hello"))},
+		"an agent alone":            {line(1, 0, use("invoke_agent", "30"))},
 	} {
 		for range 2 {
 			if got := read(t, strings.Join(lines, ""))[0].Performance.Tokens.Total; got != 30 {

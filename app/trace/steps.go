@@ -10,9 +10,10 @@ import (
 // step is a model call, tool run or agent span, placed among the others.
 type step struct {
 	*Span
-	role     Role
-	parent   *step
-	children []*step
+	role   Role
+	parent *step
+	// models are the model spans right below the step.
+	models []*step
 	// root and agent are the outermost and innermost agent spans around the step.
 	root, agent *step
 	inTool      bool
@@ -71,7 +72,9 @@ func findSteps(spans []*Span) steps {
 func newStep(span *Span, role Role, parent *step) *step {
 	s := &step{Span: span, role: role, parent: parent}
 	if parent != nil {
-		parent.children = append(parent.children, s)
+		if role == ModelSpan {
+			parent.models = append(parent.models, s)
+		}
 		s.root = parent.root
 		s.agent = parent.agent
 		s.inTool = parent.inTool || parent.role == ToolSpan
@@ -119,8 +122,10 @@ func (f *steps) collect(all []*step) {
 func (s *step) modelCalls() []*step {
 	var inner []*step
 	s.in, s.out = s.messages()
-	for _, child := range s.children {
-		if child.role == ModelSpan {
+	if len(s.models) == 1 && len(s.models[0].models) == 0 && len(s.in) > 0 && len(s.out) > 0 {
+		s.usage = s.models[0].Span.usage() // the inner layer's messages would go unused
+	} else {
+		for _, child := range s.models {
 			inner = append(inner, child.modelCalls()...)
 		}
 	}

@@ -56,8 +56,8 @@ func (t *turnSteps) start() int64 {
 }
 
 func (t *turnSteps) firstInAgent() bool {
-	first := slices.IndexFunc(t.lead.agent.children, func(s *step) bool { return s.role == ModelSpan })
-	return first < 0 || t.lead.agent.children[first] == t.lead
+	models := t.lead.agent.models
+	return len(models) == 0 || models[0] == t.lead
 }
 
 // endsAt reports whether the call brings a new message from the user.
