@@ -36,11 +36,11 @@ func (q Queries) points(ctx context.Context, s Selection, page Page, graders str
 	var p Point
 	var tallies []byte
 	points = make([]Point, 0, page.Limit)
-	parts := s.page(page, "p.org_id", "p.agent_key", "p.score", "p.verdict", "p.tracked", "p.latency_ms", graders)
-	query := `SELECT * FROM (` + parts.sql + `) p, LATERAL (SELECT id, name, cost_usd, finished_at FROM runs WHERE key = p.run_key LIMIT 1) r`
+	parts := s.page(page, "p.org_id", "p.agent_key", "p.score", "p.verdict", "p.tracked", "p.latency_ms", graders,
+		"p.run_id", "p.run_name", "p.run_cost_usd", "p.run_ended_at")
 	into := []any{&p.StartedAt, &p.RunKey, &p.Seq, &p.OrgID, &p.AgentKey, &p.Score, (*string)(&p.Verdict), &p.Tracked, &p.LatencyMS,
 		&tallies, &p.RunID, &p.Name, &p.CostUSD, &p.FinishedAt}
-	err = q.prepared(ctx, query, parts.args, into, func() error {
+	err = q.prepared(ctx, parts.sql, parts.args, into, func() error {
 		points = append(points, p)
 		return decode(tallies, &points[len(points)-1].Graders)
 	})

@@ -13,7 +13,8 @@ var (
 		dataset_version text, labels json, started_at timestamptz, finished_at timestamptz, cost_usd float8, untracked bool,
 		sample bool, keep_until timestamptz, replay_of text, digest bytea, info json`)
 	insertParts = insertSQL("parts", `run_key int8, seq int4, org_id text, agent_key int8, dataset_key int8, started_at timestamptz,
-		score float8, verdict text, tracked bool, counted bool, awaits_review bool, on_branch bool, latency_ms float8, graders json`)
+		score float8, verdict text, tracked bool, counted bool, awaits_review bool, on_branch bool, latency_ms float8, graders json,
+		run_id text, run_name text, run_cost_usd float8, run_ended_at timestamptz`)
 	insertResults = insertSQL("results", `run_key int8, seq int4, part int4, item int4, trial int4, measure int4, score float8,
 		status text, case_id text, grader text, reasoning text, detail json, review json`)
 	insertItems = insertSQL("items", `run_key int8, seq int4, content json`)
@@ -33,7 +34,8 @@ const (
 type runRows struct{ runs, parts, terms, results, items, queue bulk }
 
 func (w *runRows) addHead(r *eval.Run) {
-	w.runs.add(r.Key, r.OrgID, eval.Clean(r.ID), string(r.Source), string(r.Status), eval.Clean(r.Name), r.Dataset.Key, r.Dataset.Version,
+	id, name := eval.Clean(r.ID), eval.Clean(r.Name)
+	w.runs.add(r.Key, r.OrgID, id, string(r.Source), string(r.Status), name, r.Dataset.Key, r.Dataset.Version,
 		orNull(r.Labels), r.StartedAt, r.FinishedAt, r.CostUSD, r.Untracked, r.Sample, r.KeepUntil, r.ReplayOf, r.Digest, orNull(&r.Info))
 	for seq := range r.Parts {
 		p := &r.Parts[seq]
@@ -42,7 +44,7 @@ func (w *runRows) addHead(r *eval.Run) {
 			score = p.Tally().Score()
 		}
 		w.parts.add(r.Key, seq, r.OrgID, p.Agent.Key, r.Dataset.Key, r.StartedAt, score, string(p.Verdict), p.Tracked, p.Counted(),
-			p.AwaitsReview, r.Labels["branch"] != "", p.LatencyMS, text(p.Graders))
+			p.AwaitsReview, r.Labels["branch"] != "", p.LatencyMS, text(p.Graders), id, name, r.CostUSD, r.FinishedAt)
 	}
 	addTerms(&w.terms, r)
 }

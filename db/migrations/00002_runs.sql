@@ -90,6 +90,11 @@ CREATE TABLE parts (
     on_branch     boolean NOT NULL,
     latency_ms    double precision,
     graders       json NOT NULL,
+    -- Copies from the run, so that a chart need not look up a run for each of its points.
+    run_id        text NOT NULL,
+    run_name      text NOT NULL,
+    run_cost_usd  double precision,
+    run_ended_at  timestamptz,
     PRIMARY KEY (run_key, seq)
 );
 -- With counted in each index, a trend never has to step over a backlog of pending or untracked runs.
