@@ -56,13 +56,13 @@ func (b LiveBuffer) Append(ctx context.Context, org string, traceIDs []string, n
 			added += tr.Bytes - state.Traces[tr.TraceID].Bytes
 			rows.add(org, tr.TraceID, tr.SessionID, tr.Rank, tr.Spans, tr.Logs, tr.Bytes, tr.StartedAt, tr.LastAt, tr.RootAt, tr.Resource)
 		}
-		if err := t.flush(ctx); err != nil {
+		if err := t.direct(ctx, func(conn *pgx.Conn) error {
+			_, err := conn.CopyFrom(ctx, pgx.Identifier{"live_chunks"}, []string{"org_id", "trace_id", "seq", "ids", "data"},
+				pgx.CopyFromSlice(len(chunks), func(i int) ([]any, error) {
+					return []any{org, chunks[i].TraceID, chunks[i].Seq, chunks[i].IDs, chunks[i].Data}, nil
+				}))
 			return err
-		}
-		if _, err := t.conn.CopyFrom(ctx, pgx.Identifier{"live_chunks"}, []string{"org_id", "trace_id", "seq", "ids", "data"},
-			pgx.CopyFromSlice(len(chunks), func(i int) ([]any, error) {
-				return []any{org, chunks[i].TraceID, chunks[i].Seq, chunks[i].IDs, chunks[i].Data}, nil
-			})); err != nil {
+		}); err != nil {
 			return err
 		}
 		t.queue(rows.in(upsertLiveTraces))

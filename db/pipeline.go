@@ -18,30 +18,33 @@ func (t *Tx) pipeline(ctx context.Context, statements ...statement) error {
 	return t.flush(ctx)
 }
 
-// ask sends what is queued and then these queries, prepared and in one round trip. It passes over empty statements.
+// ask sends what is queued and then these queries, prepared and in one round trip. It passes over empty
+// statements, and begins the transaction if it is the first to speak.
 func (t *Tx) ask(ctx context.Context, queries ...query) error {
-	var batch pgx.Batch
-	if t.status() == txIdle {
-		batch.Queue("BEGIN")
-	}
-	for _, s := range t.queued {
-		if s.sql != "" {
-			batch.Queue(s.sql, s.args...)
+	return t.raw(func(conn *pgx.Conn) error {
+		var batch pgx.Batch
+		if !inTransaction(conn) {
+			batch.Queue("BEGIN")
 		}
-	}
-	t.queued = nil
-	for _, q := range queries {
-		if q.sql != "" {
-			batch.Queue(q.sql, q.args...).Query(q.read)
+		for _, s := range t.queued {
+			if s.sql != "" {
+				batch.Queue(s.sql, s.args...)
+			}
 		}
-	}
-	for _, q := range batch.QueuedQueries {
-		if _, err := t.conn.Prepare(ctx, q.SQL, q.SQL); err != nil {
-			return err
+		t.queued = nil
+		for _, q := range queries {
+			if q.sql != "" {
+				batch.Queue(q.sql, q.args...).Query(q.read)
+			}
 		}
-	}
-	if batch.Len() == 0 {
-		return nil
-	}
-	return t.conn.SendBatch(ctx, &batch).Close()
+		for _, q := range batch.QueuedQueries {
+			if _, err := conn.Prepare(ctx, q.SQL, q.SQL); err != nil {
+				return err
+			}
+		}
+		if batch.Len() == 0 {
+			return nil
+		}
+		return conn.SendBatch(ctx, &batch).Close()
+	})
 }

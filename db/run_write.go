@@ -25,7 +25,7 @@ const (
 		FROM unnest($1::int8[], $2::int4[], $3::text[], $4::text[], $5::timestamptz[], $6::int4[], $7::json[])
 		AS u (key, seq, id, org, at, places, reviewers)`
 	// A run's row is updated in place, because writers queue on its lock.
-	updateRun = ` ON CONFLICT (key) DO UPDATE SET status = excluded.status, dataset_key = excluded.dataset_key,
+	updateRun = ` ON CONFLICT (key) DO UPDATE SET status = excluded.status, name = excluded.name, dataset_key = excluded.dataset_key,
 		dataset_version = excluded.dataset_version, started_at = excluded.started_at, finished_at = excluded.finished_at,
 		cost_usd = excluded.cost_usd, untracked = excluded.untracked, keep_until = excluded.keep_until, info = excluded.info`
 )

@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/riverqueue/river"
+	"github.com/uptrace/bun"
 
 	"evalboard/app/eval"
 )
@@ -21,7 +22,7 @@ type Tx struct {
 	// Now is the transaction's one reading of the clock.
 	Now    time.Time
 	store  *Store
-	conn   *pgx.Conn
+	conn   bun.Conn
 	queued []statement
 	ledger ledger
 }
@@ -40,23 +41,16 @@ func (s *Store) Write(ctx context.Context, org string, fn func(*Tx) error) error
 	}
 }
 
-// write sends BEGIN with the first statements and COMMIT with the last, so that neither needs a round trip of its own.
+// write does without a transaction of database/sql, whose BEGIN would take a round trip of its own.
 func (s *Store) write(ctx context.Context, org string, fn func(*Tx) error) error {
 	conn, err := s.db.Conn(ctx)
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
-	t := &Tx{Org: org, Now: s.now(), store: s}
-	if err := conn.Raw(func(driverConn any) error {
-		t.conn = driverConn.(*stdlib.Conn).Conn()
-		return nil
-	}); err != nil {
-		return err
-	}
+	t := &Tx{Org: org, Now: s.now(), store: s, conn: conn}
 	t.Queries = Queries{conn, func(ctx context.Context, q query) error { return t.ask(ctx, q) }, t.flush}
-	// Raw refuses once database/sql has handed a broken connection back to the pool.
-	defer conn.Raw(func(any) error { return t.rollBack(ctx) }) //nolint:errcheck // the pool ends a connection that is left in a transaction
+	defer t.rollBack(ctx)
 	if err := fn(t); err != nil {
 		return err
 	}
@@ -64,43 +58,41 @@ func (s *Store) write(ctx context.Context, org string, fn func(*Tx) error) error
 	return t.commit(ctx)
 }
 
-// commit asks Postgres to stop when ctx ends, but waits for the answer: hanging up
-// would leave it unknown whether the transaction was stored.
-func (t *Tx) commit(ctx context.Context) error {
-	const cancelPatience = 5 * time.Second
-	if t.status() == txFailed { // an error was passed over, and COMMIT would silently roll back
-		return pgx.ErrTxCommitRollback
-	}
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	detached, asked := context.WithoutCancel(ctx), make(chan struct{})
-	stop := context.AfterFunc(ctx, func() {
-		defer close(asked)
-		ctx, cancel := context.WithTimeout(detached, cancelPatience)
-		defer cancel()
-		_ = t.conn.PgConn().CancelRequest(ctx) // if it fails, the statements run to their end
-	})
-	err := t.pipeline(detached, statement{sql: "COMMIT"})
-	if !stop() {
-		<-asked
-		_ = t.conn.Close(detached) // the request could still reach the connection's next user
-	}
-	return err
+// raw lends out pgx's side of the connection. It refuses once database/sql has given up a broken one.
+func (t *Tx) raw(use func(*pgx.Conn) error) error {
+	return t.conn.Raw(func(driverConn any) error { return use(driverConn.(*stdlib.Conn).Conn()) })
 }
 
-// The states that Postgres reports of a connection, besides being in a transaction.
-const txIdle, txFailed = 'I', 'E'
-
-func (t *Tx) status() byte { return t.conn.PgConn().TxStatus() }
-
-// rollBack ends the transaction, if it has begun and has not ended.
-func (t *Tx) rollBack(ctx context.Context) error {
-	if t.status() == txIdle {
-		return nil
+// direct is raw for work that cannot be queued: the transaction has begun, and all that was queued is sent.
+func (t *Tx) direct(ctx context.Context, use func(*pgx.Conn) error) error {
+	if err := t.flush(ctx); err != nil {
+		return err
 	}
-	_, err := t.conn.Exec(context.WithoutCancel(ctx), "ROLLBACK")
-	return err
+	return t.raw(use)
+}
+
+func inTransaction(conn *pgx.Conn) bool { return conn.PgConn().TxStatus() != 'I' }
+
+// commit sends COMMIT on its own, where no cancellation can reach it. One that did could report
+// a stored transaction as failed, or cut short the wait for a synchronous standby.
+func (t *Tx) commit(ctx context.Context) error {
+	return t.direct(ctx, func(conn *pgx.Conn) error {
+		tag, err := conn.Exec(context.WithoutCancel(ctx), "COMMIT")
+		if err == nil && tag.String() == "ROLLBACK" { // an error was passed over
+			return pgx.ErrTxCommitRollback
+		}
+		return err
+	})
+}
+
+// rollBack does nothing after a commit. If it fails, the pool ends the connection.
+func (t *Tx) rollBack(ctx context.Context) {
+	_ = t.raw(func(conn *pgx.Conn) (err error) {
+		if inTransaction(conn) {
+			_, err = conn.Exec(context.WithoutCancel(ctx), "ROLLBACK")
+		}
+		return err
+	})
 }
 
 // Scope is the transaction's org.
@@ -115,14 +107,13 @@ func (t *Tx) Enqueue(ctx context.Context, jobs ...river.JobArgs) error {
 	for i, job := range jobs {
 		params[i].Args = job
 	}
-	if err := t.flush(ctx); err != nil {
+	return t.direct(ctx, func(conn *pgx.Conn) error {
+		handle, err := conn.BeginTx(ctx, pgx.TxOptions{BeginQuery: "SELECT"}) // River takes a pgx.Tx, and ours has begun already
+		if err == nil {
+			_, err = t.store.jobs.InsertManyTx(ctx, handle, params)
+		}
 		return err
-	}
-	handle, err := t.conn.BeginTx(ctx, pgx.TxOptions{BeginQuery: "SELECT"}) // River takes a pgx.Tx, and ours has begun already
-	if err == nil {
-		_, err = t.store.jobs.InsertManyTx(ctx, handle, params)
-	}
-	return err
+	})
 }
 
 // nextKey returns the time in microseconds, or the first unused one after it.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"evalboard/app/eval"
 	"evalboard/app/route"
@@ -102,7 +103,7 @@ func camel[T any](figures *T) eval.JSON {
 			inKey = text[i+1] == ':' && text[i-1] != '\\'
 		}
 		if inKey && c == '_' {
-			out[at] -= 'a' - 'A'
+			out[at] = byte(unicode.ToUpper(rune(out[at])))
 		} else {
 			at--
 			out[at] = c

@@ -37,7 +37,7 @@ func TestOneSendersFaultIsNotAnothers(t *testing.T) {
 	}
 }
 
-// stall locks the table that a commit writes last. It returns a check for backends that wait on the lock, and its release.
+// stall locks the table that a transaction writes last. It returns a check for backends that wait on the lock, and its release.
 func stall(t *testing.T, app *apptest.App) (waiting func() []string, release func()) {
 	t.Helper()
 	conn, err := pgconn.Connect(t.Context(), app.Config.DatabaseURL)
@@ -84,7 +84,7 @@ func TestARunThatOutwaitsItsSharedCommitIsStoredOnce(t *testing.T) {
 	}
 }
 
-func TestACallerWhoHangsUpStopsAWaitingCommit(t *testing.T) {
+func TestACallerWhoHangsUpStopsAWaitingWrite(t *testing.T) {
 	app := start(t)
 	waiting, release := stall(t, app)
 	ctx, hangUp := context.WithCancel(t.Context())
@@ -95,10 +95,10 @@ func TestACallerWhoHangsUpStopsAWaitingCommit(t *testing.T) {
 			t.Error("the batch was acknowledged")
 		}
 	})
-	apptest.Eventually(t, "the commit to wait", func() bool { return len(waiting()) == 1 })
+	apptest.Eventually(t, "the write to wait", func() bool { return len(waiting()) == 1 })
 	hangUp()
 	sender.Wait()
-	apptest.Eventually(t, "the commit to stop", func() bool { return len(waiting()) == 0 })
+	apptest.Eventually(t, "the write to stop", func() bool { return len(waiting()) == 0 })
 	release()
 	app.Do("POST /api/evals/runs", oneRun).Is(201)
 	if got := stored(t, app); got != "1 1 1 0" {
