@@ -35,10 +35,15 @@ func (a *app) serveCommand() *cobra.Command {
 
 // tuneCollector lets a large heap grow by a fifth between collections, where Go would double it.
 // The ballast, never touched and so never resident, keeps a small heap from being collected all the time.
-func tuneCollector() (ballast []byte) {
+// It comes in pieces, because Go clears, and so touches, the whole of a block that overlaps memory it has used before.
+func tuneCollector() (ballast [][]byte) {
 	if os.Getenv("GOGC") != "" {
 		return nil
 	}
-	debug.SetGCPercent(20)
-	return make([]byte, 40<<20)
+	debug.SetGCPercent(-1) // or the pieces would each set off a collection
+	defer debug.SetGCPercent(20)
+	for range 40 {
+		ballast = append(ballast, make([]byte, 1<<20))
+	}
+	return ballast
 }
