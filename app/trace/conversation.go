@@ -2,6 +2,7 @@ package trace
 
 import (
 	"cmp"
+	"slices"
 
 	"evalboard/app/eval"
 )
@@ -42,6 +43,7 @@ func newConversation(traces []*oneTrace) *Conversation {
 	sortSteps(all.calls)
 	sortSteps(all.tools)
 	turns := splitTurns(all.calls, all.tools)
+	c.Turns, c.Models = slices.Grow(c.Turns, len(turns)), slices.Grow(c.Models, len(turns))
 	for _, t := range turns {
 		c.Turns = append(c.Turns, t.transcript())
 		c.Models = append(c.Models, t.modelInfo())

@@ -3,9 +3,11 @@
 package trace
 
 import (
+	"cmp"
 	"encoding/base64"
 	"encoding/hex"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -122,7 +124,7 @@ func (as Attrs) Text(keys ...string) string {
 
 // Int reads a count, whether it was sent as a number or a string.
 func (as Attrs) Int(keys ...string) int64 {
-	f, err := strconv.ParseFloat(as.Text(keys...), 64)
+	f, err := strconv.ParseFloat(cmp.Or(as.Text(keys...), "0"), 64)
 	if err != nil || math.IsNaN(f) || f < 0 || f > 1e15 {
 		return 0
 	}
@@ -182,6 +184,9 @@ func (b *Batch) addSpan(s Span) {
 	s.TraceID, s.ID, s.Parent = traceID, id, normalID(s.Parent, spanIDBytes)
 	if strings.Trim(s.Parent, "0") == "" {
 		s.Parent = ""
+	}
+	if n := len(b.Spans); n == cap(b.Spans) {
+		b.Spans = slices.Grow(b.Spans, n) // append grows a long list by a quarter, and so copies each span five times
 	}
 	b.Spans = append(b.Spans, s)
 }
