@@ -136,11 +136,9 @@ func (t *Tx) nameSessions(ctx context.Context, names []eval.LiveName, ids map[ev
 		if n > 1 {
 			suffix = fmt.Sprint("-", n)
 		}
-		if err := t.pipeline(ctx, rows.in(`INSERT INTO live_names SELECT $1, service, name, name || $2
+		t.queue(rows.in(`INSERT INTO live_names SELECT $1, service, name, name || $2
 			FROM unnest($3::text[], $4::text[]) AS u (service, name)
-			ON CONFLICT DO NOTHING`, t.Org, suffix)); err != nil {
-			return err
-		}
+			ON CONFLICT DO NOTHING`, t.Org, suffix))
 		var name eval.LiveName
 		var id string
 		find := rows.in(`SELECT u.service, u.name, n.id FROM unnest($2::text[], $3::text[]) AS u (service, name),
